@@ -1,0 +1,8 @@
+"""Robust Bayesian estimation with elliptical error families."""
+
+from robust_ext.exceptions import ConvergenceWarning, RobustWarning
+
+__all__ = [
+    "ConvergenceWarning",
+    "RobustWarning",
+]

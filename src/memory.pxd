@@ -1,0 +1,17 @@
+cdef class Arena:
+    cdef void** last
+
+    cdef void* take(self, size_t size) except NULL nogil
+    cdef double* doubles(self, Py_ssize_t count) except NULL nogil
+    cdef Py_ssize_t* indices(self, Py_ssize_t count) except NULL nogil
+    cdef void* mark(self) noexcept nogil
+    cdef void release(self, void* mark) noexcept nogil
+
+
+cdef inline double* start(array) except? NULL:
+    """The first element of a C-contiguous float64 array that the caller keeps alive; NULL for None."""
+    if array is None:
+        return NULL
+    if array.dtype.char != "d" or not array.flags.c_contiguous:
+        raise TypeError("the core takes C-contiguous float64 arrays")
+    return <double*><size_t>array.__array_interface__["data"][0]
