@@ -71,7 +71,7 @@ class DelimitedText:
         for _ in range(self.layout.header.line):
             end = self.text.index("\n", end + 1)
         blank = rf'\n(?:[ \t\xa0{re.escape(self.layout.separator)}]|"")*+(?=\n|\Z)'
-        return re.sub(blank, "", self.text[end:])
+        return re.sub(blank, "", self.text[end:].rstrip().removesuffix("\n```"))  # as copied from a chat
 
     def _long_row(self, width: int) -> str:
         """Describe the first row that has a value past the header's end, or failing that past `width`."""

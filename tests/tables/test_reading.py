@@ -46,6 +46,7 @@ SAME_TABLE = {
     "title": "Plant report,,\n,,\n" + CLEAN,
     "title with a comma": "Plant report, 2024\n\n" + EUROPEAN,
     "comments": "# Exported: today, by hand, twice\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "separator hint": "sep=;\n" + EUROPEAN,
     "group names": "Details,Values,\n" + CLEAN,
     "blank rows": CLEAN.replace("\nS", "\n\n,,\n  \nS") + ',,\n"","",""\n\n',
