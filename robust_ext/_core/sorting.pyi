@@ -1,0 +1,1 @@
+"""Called from C only: see src/sorting.pxd."""
