@@ -1,3 +1,9 @@
+from robust_ext._core.quadrature cimport Integral
+
+cdef enum:
+    RUN = 256  # the length of the scratch arrays that generators keep on the stack
+
+
 cdef class Generator:
     # An error family in `dim` dimensions. Immutable, so safe to share between threads.
     # Array methods take residuals r of either sign, and work at the distance z = |r| * factor.
@@ -24,3 +30,21 @@ cdef class Generator:
     cdef void weight(
         self, const double* state, const double* r, double factor, double* out, Py_ssize_t n
     ) noexcept nogil
+
+    # psi(z), at any z up to 1e300. `out` may be `r`.
+    cdef void psi(
+        self, const double* state, const double* r, double factor, double* out, Py_ssize_t n
+    ) noexcept nogil
+
+    # The variance of one coordinate; infinite if there is none.
+    cdef double variance(self, const double* state) noexcept nogil
+
+    # The log probability of a distance beyond z, or NaN where there is no closed form.
+    cdef double closed_log_tail(self, const double* state, double z) noexcept nogil
+
+    # The integral of z**moment over the distribution, where log z is between `low` and `high`.
+    cdef Integral integral(self, const double* state, double moment, double low, double high) noexcept nogil
+
+
+# The log area of the unit sphere in `dim` dimensions.
+cdef double log_sphere(int dim) noexcept nogil

@@ -1,0 +1,1 @@
+"""Lazily built Chebyshev patches. For compiled code only."""

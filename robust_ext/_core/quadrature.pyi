@@ -1,0 +1,1 @@
+"""Adaptive Gauss-Kronrod quadrature. For compiled code only."""

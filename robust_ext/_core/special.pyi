@@ -1,0 +1,1 @@
+"""Special functions. For compiled code only."""

@@ -1,0 +1,27 @@
+from robust_ext._core.generator cimport Generator
+from robust_ext._core.interpolant cimport Interpolant
+
+# A state holds the log constant, then the shapes (fixed and learned), then what `prepare` derives.
+cdef enum:
+    CONSTANT = 0
+    SHAPES = 1
+    MOST_SHAPES = 2
+    DERIVED = 3
+    STATE_SIZE = 8
+
+
+cdef class Shaped(Generator):
+    cdef double[STATE_SIZE] fixed
+    cdef double[MOST_SHAPES] low, high
+    cdef int[MOST_SHAPES] learned  # the place of each learned shape in a state
+    cdef bint needs_costly  # whether a state is complete only after `costly` and `complete`
+    cdef Interpolant costly_table, variance_table
+
+    # Derive what is cheap from the shapes. False if they do not go together.
+    cdef bint prepare(self, double* state) noexcept nogil
+    # One number that is too slow to find for every draw; by default the log constant, by quadrature.
+    cdef double costly(self, const double* state) noexcept nogil
+    cdef void complete(self, double* state, double costly) noexcept nogil
+
+    cdef double look_up(self, Interpolant table, const double* state) noexcept nogil
+    cdef bint prepare_at(self, const double* point, double* state) noexcept nogil
