@@ -8,6 +8,13 @@ cdef class Arena:
     cdef void release(self, void* mark) noexcept nogil
 
 
+# A block that the caller frees.
+cdef double* allocate(Py_ssize_t count) except NULL nogil
+
+# Resize a block that its owner frees, keeping its contents. It may begin as null.
+cdef int grow(double** block, Py_ssize_t count) except -1 nogil
+
+
 cdef inline double* start(array) except? NULL:
     """The first element of a C-contiguous float64 array that the caller keeps alive; NULL for None."""
     if array is None:

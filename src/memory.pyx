@@ -1,6 +1,6 @@
 """Working memory that can be taken without the GIL and cannot leak when an error unwinds."""
 
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, realloc
 
 cdef enum:
     ALIGNMENT = 64  # a cache line, and the widest vector
@@ -14,10 +14,7 @@ cdef class Arena:
             self.last = _free_block(self.last)
 
     cdef void* take(self, size_t size) except NULL nogil:
-        cdef void** block = <void**>calloc(size + 2 * ALIGNMENT, 1)
-        if block == NULL:
-            with gil:
-                raise MemoryError(f"could not allocate {size} bytes of working memory")
+        cdef void** block = <void**>checked(calloc(size + 2 * ALIGNMENT, 1), size)
         block[0] = self.last
         self.last = block
         return <char*>block + 2 * ALIGNMENT - <size_t>block % ALIGNMENT
@@ -41,3 +38,22 @@ cdef void** _free_block(void** block) noexcept nogil:
     cdef void** previous = <void**>block[0]
     free(block)
     return previous
+
+
+cdef double* allocate(Py_ssize_t count) except NULL nogil:
+    cdef double* block = NULL
+    grow(&block, count)
+    return block
+
+
+cdef int grow(double** block, Py_ssize_t count) except -1 nogil:
+    cdef size_t size = max(count, 1) * sizeof(double)
+    block[0] = <double*>checked(realloc(block[0], size), size)
+    return 0
+
+
+cdef void* checked(void* block, size_t size) except NULL nogil:
+    if block == NULL:
+        with gil:
+            raise MemoryError(f"could not allocate {size:,} bytes of working memory")
+    return block

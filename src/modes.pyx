@@ -1,0 +1,267 @@
+"""Finds the posterior's modes, by climbing from starts that are promising and unlike those already tried."""
+
+from libc.math cimport INFINITY, M_PI, exp, log
+
+from robust_ext._core.climbing cimport SUMMIT, Climber, separation
+from robust_ext._core.levers cimport Levers
+from robust_ext._core.linalg cimport add_scaled, clip, copy, dot, fill, log_determinant, times_upper
+from robust_ext._core.memory cimport Arena, start
+from robust_ext._core.mixture cimport MOST_MODES, Component, Mixture
+from robust_ext._core.parameters cimport Parameters
+from robust_ext._core.selection cimport largest
+from robust_ext._core.target cimport Target
+
+cdef double MATTERS = 12  # a mode whose Laplace log mass is within this of the heaviest's is sampled
+cdef double SHAPE_SPREAD = 2.5  # in theta: each start is also tried with each shape this far either way
+cdef double VALLEY = 0.1  # two summits with a shallower dip between them are one mode
+
+
+cdef class Modes:
+    """`coefficients` and `roots` are a survey's, and `draws` are more starts, as reported draws."""
+
+    def __init__(self, Target target, coefficients, roots, draws, bint unimodal):
+        cdef Parameters parameters = target.parameters
+        cdef int d = target.size, k = target.rows.k, i
+        cdef int surveyed = min(len(roots), 2 if unimodal else max(8, <int>(3e5 / target.draw_cost)))
+        cdef int given = 0 if draws is None else len(draws)
+        self.target, self.parameters, self.unimodal, self.arena = target, parameters, unimodal, Arena()
+        self.climber, self.levers = Climber(target), Levers(target)
+        self.found = Mixture(d, parameters.n_coefficients)
+        self.starts = self.arena.doubles((given + surveyed + 1) * d)
+        self.promise = self.arena.doubles(given + surveyed + 1)
+        self.nearest = self.arena.doubles(given + surveyed + 1)
+        self.work = self.arena.doubles(parameters.work_size + (2 * parameters.n_shapes + 6) * (d + 1))
+        cdef const double* fits = start(coefficients)
+        cdef const double* fit_roots = start(roots)
+        cdef const double* points = start(draws)
+        cdef double* values = self.work + parameters.work_size
+        for i in range(given):
+            if parameters.read(points + i * d, values, self.work):
+                add_start(self, values)
+        parameters.assemble(fits, fit_roots, values)
+        if move_to_prior(parameters, values):
+            add_start(self, values)
+        self.n_firm = self.n_starts + 2
+        for i in range(surveyed):
+            parameters.assemble(fits + i * parameters.n_coefficients, fit_roots + i * k * k, values)
+            add_start(self, values)
+
+    cdef int search(self) except -1 nogil:
+        cdef int c
+        self.rank_starts()
+        self.explore()
+        if self.found.count == 0:
+            return False
+        if self.climber.set_frame(self.found.components[self.heaviest()].map.centre):
+            self.levers.find(self.climber)
+        if not self.unimodal:
+            self.try_levers()
+        cdef double best = self.log_masses[self.heaviest()]
+        for c in range(self.found.count):
+            self.found.components[c].weight = exp(max(self.log_masses[c] - best, -600))
+        self.found.normalise()
+        return True
+
+    cdef int propose(self, Mixture mixture) except -1 nogil:
+        cdef int best = self.heaviest(), c
+        cdef Component* component
+        self.levers.find_tails(self.found.components + best, mixture)
+        mixture.defensive = clip(1 / self.found.components[best].df, 0.01, 0.1)
+        for c in range(self.found.count):
+            if self.log_masses[c] > self.log_masses[best] - MATTERS:
+                component = mixture.add(self.found.components + c)
+                component.weight = exp(0.7 * (self.log_masses[c] - self.log_masses[best])) + 0.02
+                mixture.refresh(component)
+        mixture.normalise()
+        return 0
+
+    cdef int heaviest(self) noexcept nogil:
+        return largest(self.log_masses, self.found.count)
+
+    cdef int rank_starts(self) except -1 nogil:
+        cdef int d = self.target.size, variants = 1 + 2 * self.parameters.n_shapes, i, j
+        cdef double* heights = self.work
+        cdef double* points = heights + variants
+        fill(self.nearest, INFINITY, self.n_starts)
+        for i in range(self.n_starts if variants > 1 else 0):
+            for j in range(variants):
+                copy(points + j * d, self.starts + i * d, d)
+                if j:
+                    points[j * d + self.parameters.first_shape + (j - 1) // 2] += SHAPE_SPREAD * (1 if j % 2 else -1)
+            self.target.evaluate(points, variants, heights, NULL)
+            copy(self.starts + i * d, points + largest(heights, variants) * d, d)
+        self.target.evaluate(self.starts, self.n_starts, self.promise, NULL)
+        fill(self.climber.tilt, min(self.target.rows.p, self.target.rows.total - 1), self.target.rows.k)
+        for i in range(self.n_starts):
+            if self.promise[i] > -INFINITY:
+                self.promise[i] += self.climber.lift(self.starts + i * d, NULL)
+        return 0
+
+    cdef int explore(self) except -1 nogil:
+        """The effort is a small share of a fit's, and grows while new modes that matter keep appearing."""
+        cdef int d = self.target.size, turn = 0, chosen, i
+        cdef double allowance = 1.5e5 + 150 * self.target.draw_cost, limit = INFINITY, far
+        while True:
+            chosen = largest(self.promise, self.n_starts)
+            if self.promise[chosen] == -INFINITY or (self.unimodal and self.found.count):
+                return 0
+            if self.found.count:
+                limit = min(limit, self.target.spent + allowance)
+                i = largest(self.promise, self.n_firm)
+                if self.promise[i] > -INFINITY:
+                    chosen = i
+                elif self.target.spent >= limit:
+                    return 0
+                else:
+                    turn += 1
+                    far = self.target.rows.total * (0 if turn % 3 == 0 else 2 if turn % 3 == 1 else 0.2)
+                    chosen = best_beyond(self, far, chosen)
+            self.promise[chosen] = -INFINITY
+            self.note(self.starts + chosen * d)
+            if self.visit(self.starts + chosen * d):
+                limit = self.target.spent + 4 * allowance
+            self.note(self.starts + chosen * d)
+
+    cdef int try_levers(self) except -1 nogil:
+        """From each mode that matters, try fitting each lever that it rejects."""
+        cdef int d = self.target.size, k = self.target.rows.k, c = 0, lever
+        cdef double* theta = self.work + self.parameters.work_size
+        cdef double* values = theta + d
+        cdef double* root = self.work
+        cdef double* residuals = root + k * k
+        cdef double* z = residuals + k
+        cdef double height, limit = self.target.spent + 1e6 + 2000 * self.target.draw_cost
+        while c < self.found.count and not self.crowded:
+            for lever in range(self.levers.count):
+                if self.log_masses[c] < self.log_masses[self.heaviest()] - MATTERS:
+                    break
+                self.parameters.unpack(self.found.components[c].map.centre, values, NULL)
+                self.parameters.root(values, root)
+                self.levers.residuals(values, lever, residuals)
+                copy(z, residuals, k)
+                times_upper(z, 1, k, root, False)
+                if dot(z, z, k) < 2 * k:
+                    continue
+                self.levers.pull(values, lever, residuals)
+                self.parameters.pack(values, theta)
+                self.target.evaluate(theta, 1, &height, NULL)
+                if height > self.heights[c] - MATTERS:
+                    self.visit(theta)
+                if self.target.spent > limit:
+                    self.crowded = count_that_matter(self) > 1
+                    return 0
+            c += 1
+        return 0
+
+    cdef int visit(self, double* theta) except -1 nogil:
+        """Climb, and list the summit if it is new. True if it is also one that matters."""
+        cdef int d = self.target.size, place, c
+        cdef double best = self.log_masses[self.heaviest()] if self.found.count else -INFINITY
+        if self.climber.climb(theta, self.found, self.heights) != SUMMIT:
+            return False
+        place = self.same_hill(theta)
+        if place >= 0 and self.climber.height + self.climber.lift(theta, NULL) <= 0.5 + (
+            self.heights[place] + self.climber.lift(self.found.components[place].map.centre, NULL)
+        ):
+            return False
+        if self.climber.height + log_determinant(self.climber.frame, d) > best - 3 * MATTERS - 2 * d:
+            self.climber.polish(theta)
+            if place < 0 and self.same_hill(theta) >= 0:
+                return False
+        cdef double log_mass = self.climber.height + log_determinant(self.climber.frame, d) + 0.5 * d * log(2 * M_PI)
+        if not -INFINITY < log_mass < INFINITY:
+            return False
+        if place < 0 and self.found.count < MOST_MODES:
+            place = self.found.count
+            self.found.add(NULL)
+        elif place < 0:
+            place = 0
+            for c in range(MOST_MODES):
+                if self.log_masses[c] < self.log_masses[place]:
+                    place = c
+            self.crowded = self.crowded or min(log_mass, self.log_masses[place]) > best - 0.5 * MATTERS
+            if log_mass < self.log_masses[place]:
+                return False
+        self.climber.describe(theta, self.found.components + place)
+        self.found.refresh(self.found.components + place)
+        self.heights[place], self.log_masses[place] = self.climber.height, log_mass
+        return log_mass > best - MATTERS and best > -INFINITY and not self.crowded
+
+    cdef int same_hill(self, const double* theta) except -2 nogil:
+        """The nearest mode, if no valley parts it from this summit; else -1."""
+        cdef int d = self.target.size, nearest = -1, c
+        cdef double least = INFINITY, square
+        cdef double* heights = self.work + self.parameters.work_size + 2 * d
+        cdef double* points = heights + 3
+        cdef const double* centre
+        for c in range(self.found.count):
+            square = separation(
+                theta, self.found.components[c].map.centre, self.found.components[c].map.inverse, d, points
+            )
+            if square < least:
+                least, nearest = square, c
+        if nearest < 0:
+            return -1
+        centre = self.found.components[nearest].map.centre
+        fill(points, 0, 3 * d)
+        for c in range(3):
+            add_scaled(points + c * d, 0.25 * (c + 1), theta, d)
+            add_scaled(points + c * d, 0.25 * (3 - c), centre, d)
+        self.target.evaluate(points, 3, heights, NULL)
+        cdef double lower = min(
+            self.climber.height + self.climber.lift(theta, NULL),
+            self.heights[nearest] + self.climber.lift(centre, NULL),
+        )
+        for c in range(3):
+            if not heights[c] + self.climber.lift(points + c * d, NULL) > lower - VALLEY:
+                return -1
+        # Far apart, three probes can step over a valley next to the lower summit.
+        return nearest if least < 25 + d else -1
+
+    cdef void note(self, const double* theta) noexcept nogil:
+        """Record how near each remaining start is to a place already seen."""
+        cdef int d = self.target.size, i
+        for i in range(self.n_starts if self.found.count else 0):
+            if self.promise[i] > -INFINITY:
+                self.nearest[i] = min(
+                    self.nearest[i],
+                    separation(self.starts + i * d, theta, self.found.components[0].map.inverse, d, self.work),
+                )
+
+
+cdef void add_start(Modes modes, const double* values) noexcept:
+    modes.target.parameters.pack(values, modes.starts + modes.n_starts * modes.target.size)
+    modes.n_starts += 1
+
+
+cdef bint move_to_prior(Parameters parameters, double* values) noexcept:
+    """Put whatever has a proper prior at that prior's centre, for a mode that rejects the data. False if none has."""
+    cdef int m = parameters.n_coefficients, i
+    cdef bint moved = parameters.joint_mean != NULL
+    parameters.rows.uncentre(values, 1)
+    for i in range(m):
+        if parameters.joint_mean:
+            values[i] = parameters.joint_mean[i]
+        elif parameters.coefficient_priors.entries[i].precision > 0:
+            values[i], moved = parameters.coefficient_priors.entries[i].typical, True
+    parameters.rows.uncentre(values, -1)
+    if parameters.scale_priors is not None and parameters.scale_priors.entries[0].precision > 0:
+        fill(values + m, 0, parameters.first_scale - m)
+        fill(values + parameters.first_scale, parameters.scale_priors.entries[0].typical, parameters.n_scales)
+        moved = True
+    return moved
+
+
+cdef int best_beyond(Modes modes, double far, int otherwise) noexcept nogil:
+    cdef int chosen = -1, i
+    for i in range(modes.n_starts):
+        if modes.nearest[i] >= far and modes.promise[i] > (modes.promise[chosen] if chosen >= 0 else -INFINITY):
+            chosen = i
+    return chosen if chosen >= 0 else otherwise
+
+
+cdef int count_that_matter(Modes modes) noexcept nogil:
+    cdef int count = 0, c
+    for c in range(modes.found.count):
+        count += modes.log_masses[c] > modes.log_masses[modes.heaviest()] - 0.5 * MATTERS
+    return count
