@@ -51,7 +51,7 @@ setup(
     ext_modules=cythonize(
         [extension(path) for path in sorted(SOURCE.glob("*.pyx"))],
         build_dir=str(GENERATED),
-        include_path=[str(GENERATED / "include")],
+        include_path=[str(GENERATED / "include"), "."],
         compiler_directives={
             "language_level": 3,
             "boundscheck": DEBUG,

@@ -5,6 +5,7 @@ from robust_ext.exceptions import ConvergenceWarning, RobustWarning
 from robust_ext.families import (
     Cauchy,
     ContaminatedNormal,
+    Custom,
     ExponentialPower,
     ExtendedPower,
     Family,
@@ -21,6 +22,7 @@ __all__ = [
     "Cauchy",
     "ContaminatedNormal",
     "ConvergenceWarning",
+    "Custom",
     "ExponentialPower",
     "ExtendedPower",
     "Family",

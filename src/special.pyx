@@ -38,21 +38,27 @@ cdef double saturation(double s) noexcept nogil:
 cdef void series(double s, const double* x, double largest, double* out, Py_ssize_t n) noexcept nogil:
     """8.5.1, with as many terms as `largest` needs. They are all positive, so nothing cancels."""
     cdef double[SERIES_TERMS] terms
-    cdef double term = 1, total = 0
-    cdef int _, count = 0
-    while term > 1e-16 * total and count < SERIES_TERMS:
-        for _ in range(4):
-            terms[count] = term
-            total += term
-            count += 1
-            term *= largest / (s + count)
+    cdef double term = 1, total = 0, square = largest * largest, base, last_two, last_three, unit
+    cdef int count = 0
+    while term > 1e-16 * total and count < SERIES_TERMS:  # four terms to a division
+        base = s + count
+        last_two = (base + 3) * (base + 4)
+        last_three = (base + 2) * last_two
+        unit = largest / ((base + 1) * last_three)
+        terms[count] = term
+        terms[count + 1] = term * (unit * last_three)
+        terms[count + 2] = term * (unit * largest * last_two)
+        terms[count + 3] = term * (unit * square * (base + 4))
+        total += term
+        term *= unit * square * largest
+        count += 4
     vector.polynomial(terms, count, x, 1 / largest, out, n)
 
 
 cdef void kummer(double s, const double* x, double* out, Py_ssize_t n) noexcept nogil:
     # Far points need many more terms than the bulk, so they are gathered and summed apart.
     cdef double[MOST_POINTS] far
-    cdef unsigned char[MOST_POINTS] places
+    cdef int[MOST_POINTS] places
     cdef double bulk = 3 + s / 4, largest = 1e-3
     cdef Py_ssize_t i, count = 0
     if n <= SHORT:
@@ -61,7 +67,7 @@ cdef void kummer(double s, const double* x, double* out, Py_ssize_t n) noexcept 
         series(s, x, largest, out, n)
         return
     for i in range(n):
-        places[count] = <unsigned char>i
+        places[count] = <int>i
         count += x[i] > bulk
     for i in range(count):
         far[i] = x[places[i]]

@@ -14,6 +14,7 @@ from robust_ext.families.builtin import (
     Slash,
     StudentT,
 )
+from robust_ext.families.custom import Custom
 from robust_ext.families.family import Family
 from robust_ext.families.multivariate import Multivariate
 from robust_ext.families.shapes import Tail
@@ -21,6 +22,7 @@ from robust_ext.families.shapes import Tail
 __all__ = [
     "Cauchy",
     "ContaminatedNormal",
+    "Custom",
     "ExponentialPower",
     "ExtendedPower",
     "Family",

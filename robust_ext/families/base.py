@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from numpy.typing import ArrayLike
 
 from robust_ext import checks, priors
+from robust_ext._core import capsule
 from robust_ext._core.generator import Generator, UnitVariance
 from robust_ext._core.members import Members
 from robust_ext.families.shapes import Domain, Shape, Tail, as_shape
@@ -89,6 +90,10 @@ class FamilyValue:
     def generator(self, dim: int = 1) -> Generator:
         """The compiled form of the family, shared by all equal families."""
         return _generator(self, _dimension(dim))
+
+    def capsule(self, dim: int = 1) -> object:
+        """The family for other Cython packages; `robust_ext/c_api.pxd` says how to use it."""
+        return capsule.export(self.generator(dim))
 
     def members(self, shapes: ArrayLike, dim: int = 1) -> Members:
         """The standard member at each row of `shapes`, an (m, len(learned)) array such as posterior draws."""

@@ -107,19 +107,21 @@ static void polynomial(const double *c, int terms, const double *x, double facto
     }
 }
 
+/* Positive floats compare as their bits do, which leaves the floating-point units to the polynomial. */
 static void piecewise(const rx_pieces *pieces, const double *x, double *out, ptrdiff_t n) {
     const rx_pieces p = *pieces;
-    const int shift = 52 - RX_CELL_BITS;
-    const uint64_t first = bits_of(p.lowest) >> shift, last = (bits_of(p.highest) >> shift) - first;
+    const uint64_t lowest = bits_of(p.lowest), span = bits_of(p.highest) - lowest;
     for (ptrdiff_t i = 0; i < n; i++) {
-        double z = x[i];
-        uint64_t cell = (bits_of(z) >> shift) - first;
-        if (cell > last) cell = z < p.lowest ? 0 : last;
-        ptrdiff_t piece = p.first_piece[cell];
-        while (z > p.edges[piece + 1]) piece++;
+        uint64_t z = bits_of(x[i]);
+        ptrdiff_t piece = 0;
+        if (z - lowest <= span) {
+            piece = p.first_piece[(z - lowest) >> (52 - RX_CELL_BITS)];
+            while (z > bits_of(p.edges[piece + 1])) piece++;
+        }
         const double *c = p.coefficients + RX_PIECE_TERMS * piece;
-        double t = z - p.edges[piece];
-        out[i] = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * (c[5] + t * (c[6] + t * c[7]))))));
+        double t = x[i] - p.edges[piece], t2 = t * t;
+        double low = c[0] + t * c[1] + t2 * (c[2] + t * c[3]);
+        out[i] = low + t2 * t2 * (c[4] + t * c[5] + t2 * (c[6] + t * c[7]));
     }
 }
 

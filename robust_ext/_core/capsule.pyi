@@ -1,0 +1,3 @@
+from robust_ext._core.generator import Generator
+
+def export(generator: Generator) -> object: ...
