@@ -369,7 +369,7 @@ class LKJ(Prior):
 
 def from_dict(description: Mapping[str, Any]) -> Prior:
     """The prior that `Prior.to_dict` described."""
-    arguments = {
+    arguments: dict[str, Any] = {
         name: from_dict(value) if name == "scale_prior" else value for name, value in description.items()
     }
     kind, cuts = arguments.pop("prior", None), arguments.pop("truncated", None)
