@@ -17,12 +17,15 @@ from robust_ext.families import (
     Slash,
     StudentT,
 )
+from robust_ext.model import EllipticalModel, load
+from robust_ext.posterior import Posterior
 
 __all__ = [
     "Cauchy",
     "ContaminatedNormal",
     "ConvergenceWarning",
     "Custom",
+    "EllipticalModel",
     "ExponentialPower",
     "ExtendedPower",
     "Family",
@@ -30,11 +33,13 @@ __all__ = [
     "LogPareto",
     "Logistic",
     "Normal",
+    "Posterior",
     "RamsayNovick",
     "RobustWarning",
     "Slash",
     "StudentT",
     "datasets",
     "families",
+    "load",
     "priors",
 ]

@@ -15,8 +15,6 @@ from robust_ext.formula import Design, parse
 from robust_ext.frames import Frame, Labels
 
 Floats = NDArray[np.float64]
-# Squares of the data have to stay finite.
-LARGEST_VALUE = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +85,13 @@ def write_columns(frame: Frame, names: Sequence[str], out: Floats) -> None:
 
 def require_finite(table: Floats, names: Sequence[str], labels: Labels) -> None:
     """Refuse NaN, inf and absurdly large values, naming the first row that has one."""
+    largest = limits.LARGEST_VALUE
     for rows in limits.row_chunks(*table.shape):
         part = table[rows]
-        if part.size and not (part.min() >= -LARGEST_VALUE and part.max() <= LARGEST_VALUE):
-            row, column = np.argwhere(~(np.abs(part) <= LARGEST_VALUE))[0]
+        if part.size and not (part.min() >= -largest and part.max() <= largest):
+            row, column = np.argwhere(~(np.abs(part) <= largest))[0]
             value = part[row, column]
-            fault = f"{value:g}, past the limit of {LARGEST_VALUE:g}," if math.isfinite(value) else value
+            fault = f"{value:g}, past the limit of {largest:g}," if math.isfinite(value) else value
             raise ValueError(
                 f"{names[column]} is {'NaN' if math.isnan(value) else fault} "
                 f"in {frames.row_name(labels, rows.start + row)}"

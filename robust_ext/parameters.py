@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from robust_ext import checks, priors
+from robust_ext.joint_prior import CoefficientPrior
+from robust_ext.limits import LARGEST_VALUE
 from robust_ext.observations import Floats, Layout
 
-CoefficientPrior: TypeAlias = "tuple[priors.ScalarPrior, ...] | priors.MultivariateNormal"
 Scale: TypeAlias = "Floats | priors.Prior"
 
 _FLAT = priors.Flat()
@@ -134,6 +135,8 @@ def scale_or_prior(scale: Any, k: int) -> Scale:
             f"scale must be one number, one for each response, or a {k} x {k} scatter matrix, not shape "
             f"{known.shape}; a scale for each row goes in relative_scale="
         )
-    if not ((known > 1e-150) & (known < 1e150)).all():
-        raise ValueError(f"scale must be positive, between 1e-150 and 1e150, not {known}")
+    if not ((known >= 1 / LARGEST_VALUE) & (known <= LARGEST_VALUE)).all():
+        raise ValueError(
+            f"scale must be positive, from {1 / LARGEST_VALUE:g} to {LARGEST_VALUE:g}, not {known}"
+        )
     return np.eye(k) * known**2
