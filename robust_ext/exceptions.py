@@ -7,3 +7,7 @@ class RobustWarning(UserWarning):
 
 class ConvergenceWarning(RobustWarning):
     """A sampler spent its effort without reaching the quality asked for."""
+
+
+class BatchWarning(RobustWarning):
+    """Some of a batch's fits failed, or fell short of convergence."""

@@ -241,7 +241,8 @@ class Frame:
         result._rows = rows if self._rows is None else self._rows[rows]
         return result
 
-    def _source(self, name: str) -> Any:
+    def source(self, name: str) -> Any:
+        """A whole column, as its own library holds it."""
         if name not in self._keys:
             raise ValueError(f"{self.argument} has no column {name!r}; {checks.suggestion(name, self.names)}")
         if len(self._keys) < len(self.names) and self.names.count(name) > 1:
@@ -252,7 +253,7 @@ class Frame:
         """A column as numbers, NaN where missing, or as categories."""
         column = self._cache.get(name)
         if column is None:
-            column = _read_column(self._source(name), f"column {name!r}")
+            column = _read_column(self.source(name), f"column {name!r}")
             if self.size <= _MOST_ROWS_CACHED or isinstance(column, Categories):
                 self._cache[name] = column
         if self._rows is None:

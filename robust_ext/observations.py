@@ -176,12 +176,18 @@ def complete_rows(frame: Frame, columns: Sequence[str], refuse: bool = False) ->
     return ~incomplete
 
 
+def missing_rule(missing: str) -> str:
+    """The checked argument `missing`."""
+    if missing not in ("drop", "raise"):
+        raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
+    return missing
+
+
 def from_formula(
     text: str, data: Any, extras: Mapping[str, Any], missing: str, context: Mapping[str, Any] | None
 ) -> Observations:
     """Read the arguments of `EllipticalModel.from_formula`."""
-    if missing not in ("drop", "raise"):
-        raise ValueError(f'missing must be "drop" or "raise", not {missing!r}')
+    missing_rule(missing)
     if not isinstance(context, (Mapping, type(None))):
         raise TypeError(f"context must be a dict of names, not {type(context).__name__}")
     whole = Frame(data)

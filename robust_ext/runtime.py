@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, Self, TypeAlias
 
@@ -104,7 +105,8 @@ class Progress:
         self._shown = False
 
     def __enter__(self) -> Self:
-        if self._label is not None and not getattr(self._open, "bar", False):
+        hidden = getattr(self._open, "bar", False) or getattr(_BACKGROUND, "stop", None)
+        if self._label is not None and not hidden:
             self._shown = self._open.bar = True
         return self
 
@@ -120,6 +122,9 @@ class Progress:
 
     def reach(self, done: float) -> None:
         """Set the work done so far."""
+        stop = getattr(_BACKGROUND, "stop", None)
+        if stop is not None and stop.is_set():
+            raise CancelledError
         self._done = min(done, self._total)
         if self._bar is not None:
             self._bar.update(self._done - self._bar.n)
@@ -145,9 +150,22 @@ def progress(total: float, label: str | None) -> Progress:
     return Progress(total, label)
 
 
+_BACKGROUND = threading.local()
+
+
+@contextmanager
+def background(stop: threading.Event) -> Iterator[None]:
+    """For threads that Ctrl-C does not reach: no bars, and work raises CancelledError once `stop` is set."""
+    _BACKGROUND.stop = stop
+    try:
+        yield
+    finally:
+        _BACKGROUND.stop = None
+
+
 @contextmanager
 def workers(threads: int | None, label: str | None = None) -> Iterator[Workers]:
     """Threads for the core, with BLAS held to one and, given a label, a progress bar."""
     count = thread_count(threads)
-    with _BLAS_LIMIT, Progress(1, label) as bar, Workers(count, bar.reach if label else None) as pool:
+    with _BLAS_LIMIT, Progress(1, label) as bar, Workers(count, bar.reach) as pool:
         yield pool

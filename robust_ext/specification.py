@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 DEFAULT_FAMILY = StudentT()
 
 
-def _checked_family(family: Any, k: int) -> Family:
+def checked_family(family: Any, k: int) -> Family:
+    """The argument `family`, if it is one that suits k responses."""
     if isinstance(family, type) and issubclass(family, Family):
         raise TypeError(f"family must be an instance, {family.__name__}(...), not the class")
     if not isinstance(family, Family):
@@ -121,7 +122,7 @@ class Specification:
             table=rows.table,
             n_responses=k,
             intercept=rows.layout.intercept,
-            family=_checked_family(family, k),
+            family=checked_family(family, k),
             coefficient_prior=parameters.coefficient_prior(prior, rows.layout),
             scale=parameters.scale_or_prior(scale, k),
             weights=rows.weights,
@@ -142,7 +143,7 @@ class Specification:
 
     def with_family(self, family: Family) -> Self:
         """This model with other errors. The data are shared, not copied."""
-        return self._changed(family=_checked_family(family, self.problem.n_responses))
+        return self._changed(family=checked_family(family, self.problem.n_responses))
 
     def with_weights(self, weights: ArrayLike | None) -> Self:
         """This model with other weights, one for each row of `index`. Weight 0 leaves a row out."""
