@@ -37,6 +37,10 @@ class Contamination:
     rows: tuple[int, ...] = ()
     eps: float = 0.0
 
+    def generator(self, dim: int) -> Scaled:
+        """The contaminant in the core."""
+        return Scaled(self.family.generator(dim), math.sqrt(self.ratio))
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -223,9 +227,7 @@ class Problem:
     def _target(self, parameters: Parameters, workers: Workers) -> Target:
         generator, contaminant = self.family.generator(self.n_responses), None
         if self.contamination is not None:
-            contaminant = Scaled(
-                self.contamination.family.generator(self.n_responses), math.sqrt(self.contamination.ratio)
-            )
+            contaminant = self.contamination.generator(self.n_responses)
             if self.contamination.eps > 0:
                 generator = Mixture(generator, contaminant, self.contamination.eps)
         return Target(parameters, generator, contaminant, workers)

@@ -1,0 +1,242 @@
+"""What a change to the model does to the posterior: by reweighting where that is safe, else by a refit.
+
+Every measure of influence goes through `Reweighter`. Weights that barely vary are accepted at once. The
+others must pass three tests: their Pareto k (Vehtari et al. 2024), their Monte Carlo error, and that they
+do not revive a mode which the draws have not visited.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from robust_ext import checks, limits, runtime
+from robust_ext._core.pareto import tail_shape
+from robust_ext._core.reweight import Sweep
+from robust_ext._core.workers import Workers
+from robust_ext.changes import RowChanges
+from robust_ext.diagnostics import STATISTICS
+from robust_ext.exceptions import ConvergenceWarning, RobustWarning
+from robust_ext.problem import Problem
+from robust_ext.sampling import Sample, sample
+from robust_ext.weighting import Effects, Function, Quantities, Weighted, batch_edges, mean_error
+
+Tally = Callable[[np.ndarray, Weighted, np.ndarray], None]  # rows, their weights, which are accepted
+
+REFITS = ("auto", "always", "never")
+CALM_VARIANCE = 0.1  # of weights with mean 1
+MOST_VARIANCE = 3.0
+MOST_PARETO_K = 0.5  # beyond it the weights have no variance, so that errors cannot be estimated
+MOST_ERROR = 2.2  # in units of the fit's own Monte Carlo error: 0.05 posterior sd at the defaults
+LEAST_ESS = 1000
+VISITED = 100  # a mode with as many draws shows in the weights' variance
+REVIVED = 0.01  # the shift, in posterior sds, that an unvisited mode may cause
+THINNED_DRAWS, THINNING_FROM = 600, 1_000_000  # calm rows of a large table use a quarter of the draws
+WHOLE_STREAM = 0
+
+
+class Reweighter:
+    """A fit, and the means to change it. One seed gives the same results on any number of threads."""
+
+    def __init__(
+        self, problem: Problem, fit: Sample, *, seed: Any = None, threads: int | None = None, refit: str = "auto"
+    ) -> None:
+        if not isinstance(refit, str) or refit not in REFITS:
+            raise ValueError(f"refit cannot be {refit!r}; {checks.suggestion(refit, REFITS)}")
+        self.problem, self.fit, self.policy = problem, fit, refit
+        self.seed, self.threads = runtime.seed_sequence(seed), runtime.thread_count(threads)
+        self.draws = np.ascontiguousarray(fit.draws.reshape(-1, fit.draws.shape[-1]))
+        sizes = fit.statistics[:, [STATISTICS.index("ess_bulk"), STATISTICS.index("ess_tail")]]
+        self.ess = int(np.fmin.reduce(sizes, axis=None, initial=len(self.draws)))
+
+    def quantities(self, function: Function | None = None) -> Quantities:
+        return self.parameters if function is None else Quantities(function, self.draws)
+
+    @cached_property
+    def parameters(self) -> Quantities:
+        return Quantities(lambda draws: draws, self.draws)
+
+    def weigh(
+        self,
+        changes: RowChanges,
+        quantities: Quantities,
+        tally: Tally = lambda *_: None,
+        probes: np.ndarray | None = None,
+    ) -> Effects:
+        """Reweight only, and mark the rows that need a refit. `probes` are points where modes may arise."""
+        effects = Effects.none(len(changes.powers), quantities.size)
+        rows = np.flatnonzero(changes.powers)
+        step = 1
+        if len(rows) * len(self.draws) > THINNING_FROM:
+            step = int(np.clip(len(self.draws) // THINNED_DRAWS, 1, 4))
+        few, draws = quantities.features(step), np.ascontiguousarray(self.draws[::step])
+        features = quantities.features()
+        batches = len(batch_edges(len(draws))) - 1
+        hidden = self._hidden if probes is None else self._unvisited(probes, *self._hidden)
+
+        with runtime.workers(self.threads) as workers, runtime.progress(len(rows), changes.label) as bar:
+            for part in limits.row_chunks(len(rows), batches * few.shape[1] // 2, least=512):
+                block = rows[part]
+                sums, summary = self._sweep(changes, block, draws, workers).sums(few, batches)
+                summary[0] += changes.log_constants(block)
+                weighted = Weighted.from_sums(sums, summary, few)
+                effects.record(block, weighted)
+                suspect = np.full(len(block), self.policy == "always")
+                if len(hidden[0]):
+                    at_hidden = self._log_weights(changes, block, hidden[0], workers)
+                    suspect |= self._revives(at_hidden, weighted.log_ratios, *hidden)
+                effects.unreliable[block] = suspect
+                calm = weighted.variances <= CALM_VARIANCE
+                tally(block, weighted, calm & ~suspect)
+                for piece in limits.row_chunks(np.count_nonzero(~calm), len(self.draws), least=128):
+                    lively = block[~calm][piece]
+                    log_weights = self._log_weights(changes, lively, self.draws, workers)
+                    weighted = self._judge(effects, lively, log_weights, features)
+                    tally(lively, weighted, ~effects.unreliable[lively])
+                bar.update(len(block))
+        return effects
+
+    def repair(
+        self,
+        effects: Effects,
+        changes: RowChanges,
+        quantities: Quantities,
+        rows: np.ndarray,
+        needed: Callable[[int], bool] = lambda row: True,
+    ) -> None:
+        """Refit `rows` in order, for as long as they are `needed`."""
+        if not len(rows):
+            return
+        groups = changes.identical(rows)
+
+        def wanted() -> Iterator[tuple[np.ndarray, Problem, tuple[int, int]]]:
+            with runtime.progress(len(groups), f"{changes.label}: refits") as bar:
+                for group in groups:
+                    if not needed(group[0]):
+                        return
+                    yield group, changes.problem(group[0]), (changes.stream, int(group[0]))
+                    bar.update(1)
+
+        self._refit_all(effects, quantities, wanted())
+
+    def whole(
+        self, changed: Problem, quantities: Quantities, log_weight: Function, *, reachable: bool = True
+    ) -> Effects:
+        """The effect of one change of any kind. Not `reachable` if it moves mass where there was none."""
+        effects, place = Effects.none(1, quantities.size), np.zeros(1, np.intp)
+        with runtime.single_threaded_blas():
+            self._judge(effects, place, log_weight(self.draws)[None], quantities.features())
+        if len(self._hidden[0]):
+            at_hidden = log_weight(self._hidden[0])[None]
+            effects.unreliable[:] |= self._revives(at_hidden, effects.log_ratios, *self._hidden)
+        if effects.unreliable[0] or not reachable or self.policy == "always":
+            effects.unreliable[0] = True
+            self._refit_all(effects, quantities, iter([(place, changed, (WHOLE_STREAM, 0))]))
+        return effects
+
+    def refit(self, changed: Problem, key: tuple[int, int], ess: int | None = None) -> Sample:
+        """A fit as long as this one, from a random stream of its own. ValueError if it is improper."""
+        seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(*self.seed.spawn_key, 1 << 30, *key))
+        return sample(
+            changed,
+            ess=ess or max(self.ess * 3 // 4, LEAST_ESS),
+            seed=seed,
+            threads=self.threads,
+            starts=self.fit.modes,
+        )
+
+    def _refit_all(
+        self,
+        effects: Effects,
+        quantities: Quantities,
+        jobs: Iterator[tuple[np.ndarray, Problem, tuple[int, int]]],
+    ) -> None:
+        if self.policy == "never":
+            count = np.count_nonzero(effects.unreliable)
+            message = f"reweighting is unreliable for {count:,} of these figures, and refit='never' keeps them"
+            warnings.warn(message, RobustWarning, stacklevel=2)
+            return
+        troubles = []
+        for places, changed, key in jobs:
+            effects.unreliable[places], effects.refitted[places] = False, True
+            try:
+                fit = self.refit(changed, key)
+            except ValueError:  # the changed posterior is improper; callers say so in their own terms
+                for values in (effects.log_ratios, effects.log_ratio_errors, effects.shifts, effects.errors):
+                    values[places] = np.nan
+                continue
+            values = quantities.at(fit.draws.reshape(-1, fit.draws.shape[-1]))
+            effects.shifts[places] = values.mean(axis=0)
+            effects.errors[places] = np.hypot(mean_error(values), quantities.error)
+            effects.log_ratios[places] = fit.log_evidence - self.fit.log_evidence
+            effects.log_ratio_errors[places] = np.hypot(fit.log_evidence_error, self.fit.log_evidence_error)
+            troubles += [fit.trouble] if fit.trouble else []
+        if troubles:
+            message = f"{len(troubles):,} of the refits did not converge; the first: {troubles[0]}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    def _sweep(self, changes: RowChanges, rows: np.ndarray, draws: np.ndarray, workers: Workers) -> Sweep:
+        target = changes.source.pointwise_target(workers, rows)
+        return Sweep(target, draws, changes.powers[rows], changes.contaminant, workers)
+
+    def _log_weights(
+        self, changes: RowChanges, rows: np.ndarray, draws: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        result = self._sweep(changes, rows, draws, workers).log_weights()
+        result += changes.log_constants(rows)[:, None]
+        return result
+
+    def _judge(
+        self, effects: Effects, places: np.ndarray, log_weights: np.ndarray, features: np.ndarray
+    ) -> Weighted:
+        weighted = Weighted.from_logs(log_weights, features)
+        effects.record(places, weighted)
+        with np.errstate(invalid="ignore", over="ignore"):
+            effects.mean_log_errors[places] = mean_error(log_weights.T)
+        efficiency = self.ess / len(self.draws)
+        effects.pareto_k[places] = [tail_shape(line, efficiency) for line in log_weights]
+        errors = np.maximum(effects.errors[places].max(axis=1, initial=0), effects.log_ratio_errors[places])
+        effects.unreliable[places] |= ~(
+            (weighted.variances <= CALM_VARIANCE)
+            | (weighted.variances <= MOST_VARIANCE)
+            & (effects.pareto_k[places] <= MOST_PARETO_K)
+            & (errors <= MOST_ERROR / np.sqrt(max(self.ess, LEAST_ESS)))
+        )
+        return weighted
+
+    @cached_property
+    def _hidden(self) -> tuple[np.ndarray, np.ndarray]:
+        """Modes that the draws have hardly visited, and the high-breakdown fit, with their log shares."""
+        fit, problem = self.fit, self.problem
+        rare = fit.mode_mass * len(self.draws) < VISITED
+        modes, log_shares = fit.modes[rare], (fit.mode_log_mass - special.logsumexp(fit.mode_log_mass))[rare]
+        if problem.family.generator(problem.n_responses).log_concave:
+            return modes, log_shares
+        trimmed = problem.join(*problem.high_breakdown(), problem.split(fit.modes[0])[2])
+        return self._unvisited(trimmed[None], modes, log_shares)
+
+    def _unvisited(
+        self, points: np.ndarray, modes: np.ndarray, log_shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add those of `points` that hold little mass, supposing that each is shaped like the main mode."""
+        both = np.concatenate([self.fit.modes[:1], points])
+        coefficients, scatter, _ = self.problem.split(both)
+        log_volumes = (coefficients.shape[-1] + 1) / 2 * np.linalg.slogdet(scatter)[1]
+        log_masses = self.problem.log_posterior(both) + log_volumes
+        shares = log_masses[1:] - log_masses[0]
+        rare = np.isfinite(shares) & (shares < np.log(VISITED / len(self.draws)))
+        return np.concatenate([modes, points[rare]]), np.concatenate([log_shares, shares[rare]])
+
+    def _revives(
+        self, log_weights: np.ndarray, log_ratios: np.ndarray, points: np.ndarray, log_shares: np.ndarray
+    ) -> np.ndarray:
+        """Whether a change gives one of the points much more mass, and enough to move the estimates."""
+        reach = np.abs(self.parameters.at(points)).max(axis=1, initial=1.0)
+        with np.errstate(invalid="ignore"):
+            gain = log_weights - log_ratios[:, None]
+            return ((gain > 1) & (gain + log_shares + np.log(reach) > np.log(REVIVED))).any(axis=1)

@@ -1,0 +1,129 @@
+"""Decides whether normal errors will do, what the outliers change, and which fit to report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robust_ext import runtime
+from robust_ext.comparison import Comparison
+from robust_ext.conclusions import Conclusions, Estimates, shifts
+from robust_ext.families import Normal
+from robust_ext.model import EllipticalModel
+from robust_ext.posterior import Posterior
+from robust_ext.problem import Problem
+from robust_ext.sampling import sample
+from robust_ext.screening import Screening, screen
+from robust_ext.subsets import frequencies
+
+MISFIT = 3.0  # standard errors by which normal errors must predict worse, when no row stands out
+RIVAL_MODE = 0.05  # a second mode with this mass means that a fit is torn
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The verdict in numbers alone."""
+
+    status: str  # "adequate", "stable" or "changed"
+    outliers: np.ndarray  # positions, worst first
+    p_value: float
+    shift: float  # the largest move of a conclusion when they are left out, in posterior sds
+
+    @property
+    def robust_needed(self) -> bool:
+        return self.status != "adequate"
+
+
+def weights_without(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    weights = frequencies(problem).copy()
+    weights[rows] = 0.0
+    return weights
+
+
+def assess(problem: Problem, *, seed: runtime.Seed = None, ess: float = 1000, threads: int | None = 1) -> Assessment:
+    """The verdict without a comparison of families: no fit on clean data, and two normal fits otherwise."""
+    found = screen(problem)
+    if not len(found.outliers):
+        return Assessment("adequate", found.outliers, found.p_value, 0.0)
+    conclusions, seed = Conclusions(problem), runtime.seed_sequence(seed)
+    before, after = (
+        conclusions.estimate(sample(problem.refit(family=Normal(), weights=weights), ess=ess, seed=seed, threads=threads))
+        for weights in (problem.weights, weights_without(problem, found.outliers))
+    )
+    status = "changed" if any(conclusions.changes(before, after)) else "stable"
+    return Assessment(status, found.outliers, found.p_value, float(np.abs(shifts(before, after)).max()))
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`before` is the normal fit to every row. `after` is that without the outliers, or else the robust fit."""
+
+    screening: Screening
+    conclusions: Conclusions
+    normal: Posterior
+    reported: Posterior
+    label: str  # of the reported fit's family
+    before: Estimates
+    after: Estimates | None = None
+    cleaned: Posterior | None = None
+    excludes: bool = False  # whether the reported fit leaves the outliers out
+
+    @property
+    def changes(self) -> np.ndarray:
+        return np.array([], str) if self.after is None else self.conclusions.changes(self.before, self.after)
+
+    @property
+    def status(self) -> str:
+        return "adequate" if self.after is None else "changed" if any(self.changes) else "stable"
+
+
+def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: int | None) -> Verdict:
+    """`comparison` must hold a fit with normal errors."""
+    fits = {label: comparison.candidates[label].posterior for label in comparison.ranking}
+    normal_label = next(label for label, fit in fits.items() if isinstance(fit.model.family, Normal))
+    normal = fits[normal_label]
+    robust = {label: fit for label, fit in fits.items() if not isinstance(fit.model.family, Normal)}
+    found, conclusions = screen(model.problem), Conclusions(model.problem)
+    before = conclusions.estimate(normal.sample)
+    if not len(found.outliers):
+        gap, gap_se = comparison.table.loc[normal_label, ["elpd_diff", "elpd_diff_se"]]
+        if not -gap > max(MISFIT * gap_se, MISFIT**2):
+            return Verdict(found, conclusions, normal, normal, normal_label, before)
+        label, fit = next(iter(robust.items()))
+        return Verdict(found, conclusions, normal, fit, label, before, conclusions.estimate(fit.sample))
+
+    weights = weights_without(model.problem, found.outliers)
+
+    def without_outliers(fit: Posterior) -> Posterior:
+        return model.with_family(fit.model.family).with_weights(weights).fit(ess, seed=fit.seed, threads=threads)
+
+    cleaned = without_outliers(normal)
+    after = conclusions.estimate(cleaned.sample)
+    harm = np.abs(shifts(before, after)).max()
+
+    def resists(fit: Posterior, reference: Estimates) -> bool:
+        """Whether the fit to every row agrees with a fit without the outliers."""
+        own = conclusions.estimate(fit.sample)
+        moved = np.abs(own.mean - reference.mean) / after.sd
+        covered = (own.lower < reference.mean) & (reference.mean < own.upper) & (moved < 0.6 * harm)
+        torn = np.count_nonzero(fit.sample.mode_mass > RIVAL_MODE) > 1 and (own.sd > 2 * reference.sd).any()
+        return bool(((moved < 1) | covered).all()) and not torn and not fit.sample.trouble
+
+    def verdict(label: str, fit: Posterior, excludes: bool = False) -> Verdict:
+        return Verdict(found, conclusions, normal, fit, label, before, after, cleaned, excludes)
+
+    stable = not any(conclusions.changes(before, after))
+    fallback = None
+    for label, fit in robust.items():
+        if stable or resists(fit, after):
+            return verdict(label, fit)
+        # The families may differ on the other rows too, so the fair test is against the same family.
+        same = without_outliers(fit)
+        reference = conclusions.estimate(same.sample)
+        if resists(fit, reference):
+            return verdict(label, fit)
+        if fallback is None:
+            agree = np.abs(shifts(reference, after)).max() < 1
+            fallback = (normal_label, cleaned) if agree else (label, same)
+    return verdict(normal_label, normal) if stable else verdict(*(fallback or (normal_label, cleaned)), True)

@@ -1,0 +1,149 @@
+"""The verdict in plain words."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from robust_ext import checks
+from robust_ext.conclusions import Estimates, shifts
+from robust_ext.prose import name_rows, to_precision
+from robust_ext.subsets import frequencies
+from robust_ext.verdict import Verdict
+
+TOLD = 4  # quantities spelt out; the tables hold the rest
+_CHANGES = {
+    "sign": "its sign changes",
+    "gains": "only {second} does its interval exclude zero",
+    "loses": "only {first} does its interval exclude zero",
+    "size": "a shift of {shift} posterior sds",
+}
+
+
+def _estimate(estimates: Estimates, place: int) -> str:
+    mean, lower, upper = (
+        to_precision(values[place], estimates.sd[place])
+        for values in (estimates.mean, estimates.lower, estimates.upper)
+    )
+    return f"{mean} ({lower} to {upper})"
+
+
+def _sds(shift: float) -> str:
+    return f"{abs(shift):,.1f}" if abs(shift) < 1000 else f"{abs(shift):.2g}"
+
+
+class Wording:
+    """`paragraphs` begins with a headline that can stand alone."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict, self.model = verdict, verdict.normal.model
+        self.names = verdict.conclusions.names(self.model.names)
+        self.weights = frequencies(self.model.problem)
+        self.outliers = self.model.index[verdict.screening.outliers]
+        self.one = len(self.outliers) == 1
+        self.them = "it" if self.one else "them"
+
+    def paragraphs(self) -> list[str]:
+        if self.verdict.after is None:
+            return self._adequate()
+        return [self._headline(), self._effects(self.verdict.after), self._advice()]
+
+    def _adequate(self) -> list[str]:
+        screening = self.verdict.screening
+        if not screening.testable:
+            return [
+                "There are too few rows for this model to tell an outlier from the rest.",
+                "The fit with normal errors is reported, but nothing here shows that it is safe.",
+            ]
+        sizes = np.where(self.weights > 0, np.abs(screening.residuals), -1)
+        worst = np.argsort(-sizes, kind="stable")[:2]
+        return [
+            "Normal errors are adequate: no row or group of rows is too far from the rest.",
+            f"The worst fitted are {name_rows(self.model.index[worst])}, at "
+            f"{checks.listing(f'{size:.1f}' for size in sizes[worst])} sds from the fit to the others, "
+            "which is not clearly more than chance gives. Report the fit with normal errors.",
+        ]
+
+    def _headline(self) -> str:
+        changed = self.verdict.status == "changed"
+        if not len(self.outliers):
+            effect = "and that changes the conclusions" if changed else "but the conclusions stand"
+            return f"No row stands out alone, yet the errors are clearly not normal, {effect}."
+        rows = np.count_nonzero(self.weights)
+        subject = "R" + name_rows(self.outliers)[1:]
+        subject += f" is an outlier among the {rows:,}" if self.one else f" are outliers among the {rows:,}"
+        if not changed:
+            return f"{subject}, but the conclusions stand."
+        return f"{subject}, and {'it changes' if self.one else 'they change'} the conclusions."
+
+    def _order(self, after: Estimates) -> list[int]:
+        """Changed quantities first, then by the size of their shifts."""
+        changes, sizes = self.verdict.changes, np.abs(shifts(self.verdict.before, after))
+        return np.lexsort([-sizes, changes != "sign", changes == ""]).tolist()
+
+    def _effects(self, after: Estimates) -> str:
+        before, changes = self.verdict.before, self.verdict.changes
+        moves, order = shifts(before, after), self._order(after)
+        opening, first, second = "With normal errors", f"with {self.them}", f"without {self.them}"
+        if not len(self.outliers):
+            opening, first, second = "Compared", "with normal errors", f"with {self.verdict.label} errors"
+
+        def told(place: int) -> str:
+            return f"{self.names[place]} is {_estimate(before, place)} {first} and {_estimate(after, place)} {second}"
+
+        opening += " (posterior means and 95% intervals),"
+        changed = [place for place in order if changes[place]]
+        if not changed:
+            return f"{opening} the largest shift is {_sds(moves[order[0]])} posterior sds: {told(order[0])}."
+        sentences = [
+            f"{told(place)}: "
+            + _CHANGES[changes[place]].format(first=first, second=second, shift=_sds(moves[place]))
+            + "."
+            for place in changed[:TOLD]
+        ]
+        if changed[TOLD:]:
+            sentences.append(f"Also changed: {checks.listing(self.names[place] for place in changed[TOLD:])}.")
+        return " ".join([opening, *sentences])
+
+    def _advice(self) -> str:
+        verdict = self.verdict
+        assert verdict.after is not None
+        reported = verdict.conclusions.estimate(verdict.reported.sample)
+        shown = checks.listing(
+            f"{self.names[place]} {_estimate(reported, place)}" for place in self._order(verdict.after)[:TOLD]
+        )
+        if not verdict.excludes:
+            return f"Report the fit with {verdict.label} errors, which keeps every row: {shown}."
+        rows = "this row" if self.one else f"these {len(self.outliers):,} rows"
+        return (
+            f"None of the families tried resists {rows}. Check {self.them}; unless the model should describe "
+            f"{self.them} too, report the fit with {verdict.label} errors that leaves {self.them} out, "
+            f"and say that you did: {shown}."
+        )
+
+    def notes(self) -> list[str]:
+        """Caveats on the verdict."""
+        screening, index = self.verdict.screening, self.model.index
+        notes = []
+        if len(self.model.dropped):
+            notes.append(f"Left out for missing values: {name_rows(self.model.dropped)}.")
+        if len(screening.lone):
+            notes.append(
+                f"A coefficient rests on one row alone, which can therefore not be checked: "
+                f"{name_rows(index[screening.lone])}. Deleting such a row leaves its coefficient unidentified."
+            )
+        if len(screening.ambiguous):
+            notes.append(
+                f"Without the outliers, a coefficient rests on one row alone ({name_rows(index[screening.ambiguous])}"
+                "). The data cannot say whether that row or the outlier in its group is the wrong one."
+            )
+        if self.weights[screening.outliers].sum() > self.weights.sum() / 4:
+            notes.append(
+                "Over a quarter of the data are outliers. The model may be missing a group, a curve or a change "
+                "in spread; or a known scale may be too small."
+            )
+        if self.model.problem.survey.exact.any():
+            notes.append("Most rows are tied or fit exactly, so the scale is limited by the data's resolution.")
+        for what, fit in (("normal", self.verdict.normal), ("reported", self.verdict.reported)):
+            if fit.sample.trouble:
+                notes.append(f"The {what} fit has not converged: {fit.sample.trouble}.")
+        return notes
