@@ -1,6 +1,8 @@
 """Robust Bayesian estimation with elliptical error families."""
 
 from robust_ext import datasets, families, priors
+from robust_ext.analysis import Report, analyze
+from robust_ext.comparison import Comparison, compare
 from robust_ext.exceptions import ConvergenceWarning, RobustWarning
 from robust_ext.families import (
     Cauchy,
@@ -17,11 +19,13 @@ from robust_ext.families import (
     Slash,
     StudentT,
 )
+from robust_ext.influence import InfluenceAnalyzer
 from robust_ext.model import EllipticalModel, load
 from robust_ext.posterior import Posterior
 
 __all__ = [
     "Cauchy",
+    "Comparison",
     "ContaminatedNormal",
     "ConvergenceWarning",
     "Custom",
@@ -29,15 +33,19 @@ __all__ = [
     "ExponentialPower",
     "ExtendedPower",
     "Family",
+    "InfluenceAnalyzer",
     "Laplace",
     "LogPareto",
     "Logistic",
     "Normal",
     "Posterior",
     "RamsayNovick",
+    "Report",
     "RobustWarning",
     "Slash",
     "StudentT",
+    "analyze",
+    "compare",
     "datasets",
     "families",
     "load",

@@ -180,7 +180,11 @@ def compare(
 
 
 def _tabulate(
-    model: EllipticalModel, candidates: dict[str, Candidate], failures: dict[str, str], criterion: str, proper: bool
+    model: EllipticalModel,
+    candidates: dict[str, Candidate],
+    failures: dict[str, str],
+    criterion: str,
+    proper: bool,
 ) -> Comparison:
     import pandas as pd
 
@@ -194,7 +198,10 @@ def _tabulate(
     elpd = np.array([loo.total(values, weights)[0] for values in pointwise])
     leader = pointwise[np.argmax(np.nan_to_num(elpd, nan=-np.inf))]
     difference, difference_se = np.array([loo.total(values - leader, weights) for values in pointwise]).T
-    relative, standardized = column(lambda each: each.log_relative), column(lambda each: each.log_standardized)
+    relative, standardized = (
+        column(lambda each: each.log_relative),
+        column(lambda each: each.log_standardized),
+    )
     evidence = column(lambda each: each.posterior.sample.log_evidence)
     table = {
         "pull": column(lambda each: each.posterior.model.family.tail_in(k).psi),
@@ -230,5 +237,13 @@ def _tabulate(
     taken = [*table, "log_evidence"]
     table |= dict(zip(parameters.distinct(names, taken, "coefficient"), means.to_numpy().T, strict=True))
     return Comparison(
-        pd.DataFrame(table, labels), means, sds, lower, upper, criterion, tuple(labels[order]), candidates, failures
+        pd.DataFrame(table, labels),
+        means,
+        sds,
+        lower,
+        upper,
+        criterion,
+        tuple(labels[order]),
+        candidates,
+        failures,
     )

@@ -60,7 +60,9 @@ class Conclusions:
 
     def estimate(self, fit: Sample) -> Estimates:
         values = self(fit.draws.reshape(-1, fit.draws.shape[-1]))
-        return Estimates(values.mean(axis=0), values.std(axis=0), *np.quantile(values, [0.025, 0.975], axis=0))
+        return Estimates(
+            values.mean(axis=0), values.std(axis=0), *np.quantile(values, [0.025, 0.975], axis=0)
+        )
 
     def changes(self, before: Estimates, after: Estimates) -> np.ndarray:
         """For each quantity: "sign", "gains" or "loses" (an interval that excludes zero), "size", or ""."""

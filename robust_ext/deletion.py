@@ -35,7 +35,9 @@ class Identification:
         present = (self.weights > 0).astype(float)
         leverage = self.span(present).leverage(self.x)
         found = {}
-        for row in np.flatnonzero((leverage > 1 - SPAN_TOLERANCE) & (amounts == self.weights) & (amounts > 0)):
+        for row in np.flatnonzero(
+            (leverage > 1 - SPAN_TOLERANCE) & (amounts == self.weights) & (amounts > 0)
+        ):
             present[row] = 0.0
             span = self.span(present)
             present[row] = 1.0

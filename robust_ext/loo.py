@@ -46,7 +46,9 @@ class Loo:
             refit_line(self.refitted),
         ]
         if len(self.unpredictable):
-            lines.append(f"Not in the sum, since the others cannot predict them: {name_rows(self.unpredictable)}.")
+            lines.append(
+                f"Not in the sum, since the others cannot predict them: {name_rows(self.unpredictable)}."
+            )
         return "\n".join(lines)
 
 

@@ -24,6 +24,7 @@ from robust_ext import (
 )
 from robust_ext import summary as summaries
 from robust_ext.diagnostics import STATISTICS
+from robust_ext.loo import Loo, leave_one_out
 from robust_ext.sampling import Sample
 from robust_ext.specification import Specification, as_index
 
@@ -124,6 +125,10 @@ class Posterior:
         if level != 0.95:
             statistics[:, [STATISTICS.index("lower"), STATISTICS.index("upper")]] = self._ends(level, False)
         return pd.DataFrame(statistics, index=self.model.names, columns=list(STATISTICS), copy=False)
+
+    def loo(self, threads: int | None = None) -> Loo:
+        """Leave-one-out cross-validation. Rows for which reweighting is unreliable are refitted."""
+        return leave_one_out(self.model, self.sample, seed=self.seed, threads=threads)
 
     def _ends(self, level: float, shortest: bool) -> Floats:
         level = checks.probability("level", level)

@@ -44,7 +44,13 @@ class Reweighter:
     """A fit, and the means to change it. One seed gives the same results on any number of threads."""
 
     def __init__(
-        self, problem: Problem, fit: Sample, *, seed: Any = None, threads: int | None = None, refit: str = "auto"
+        self,
+        problem: Problem,
+        fit: Sample,
+        *,
+        seed: Any = None,
+        threads: int | None = None,
+        refit: str = "auto",
     ) -> None:
         if not isinstance(refit, str) or refit not in REFITS:
             raise ValueError(f"refit cannot be {refit!r}; {checks.suggestion(refit, REFITS)}")
@@ -158,7 +164,9 @@ class Reweighter:
     ) -> None:
         if self.policy == "never":
             count = np.count_nonzero(effects.unreliable)
-            message = f"reweighting is unreliable for {count:,} of these figures, and refit='never' keeps them"
+            message = (
+                f"reweighting is unreliable for {count:,} of these figures, and refit='never' keeps them"
+            )
             warnings.warn(message, RobustWarning, stacklevel=2)
             return
         troubles = []

@@ -21,6 +21,7 @@ from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probabilit
 # With the surcharge in `log_chance`, the setting of a grid that found the most planted outliers while
 # keeping false alarms under 5% in every simulated design.
 LEVEL = 0.015
+NAMING_LEVEL = 0.05  # the chance of naming a clean row, once there are outliers
 REMOTE = 0.5  # leverage
 PEELED = 6
 TIE = 1e-9
@@ -145,9 +146,9 @@ class _Search:
             fit = self.without(rows)
         return fit
 
-    def discoveries(self, fit: SubsetFit, rows: np.ndarray, among: float) -> np.ndarray:
+    def discoveries(self, fit: SubsetFit, rows: np.ndarray, among: float, level: float = LEVEL) -> np.ndarray:
         """The first of `rows` (worst first) that pass Benjamini and Hochberg's (1995) step-up rule."""
-        passing = among * self.data.p_values(fit, rows) <= LEVEL * np.cumsum(self.data.weights[rows])
+        passing = among * self.data.p_values(fit, rows) <= level * np.cumsum(self.data.weights[rows])
         return rows[: np.flatnonzero(passing)[-1] + 1] if passing.any() else rows[:0]
 
     def take_back(self, fit: SubsetFit) -> SubsetFit | None:
@@ -162,7 +163,9 @@ class _Search:
             # A remote row may look innocent only because it is ill predicted, and once inside it hides
             # its neighbours. It waits until the rows that plainly fit are back.
             back = rows[len(remaining) :]
-            waiting = (fit.leverage[back] > REMOTE) & (fit.squares[back] * (1 + fit.leverage[back]) > 9 * self.data.k)
+            waiting = (fit.leverage[back] > REMOTE) & (
+                fit.squares[back] * (1 + fit.leverage[back]) > 9 * self.data.k
+            )
             if not waiting.all():
                 remaining = np.concatenate([remaining, back[waiting]])
             if not len(remaining):
@@ -217,7 +220,7 @@ class _Search:
         others = self.total - self.data.weights[rows[gross]].sum()
         if gross.all() or not gross.any():
             return fit
-        marginal = self.discoveries(fit, rows[~gross], others)
+        marginal = self.discoveries(fit, rows[~gross], others, NAMING_LEVEL)
         if len(marginal) == np.count_nonzero(~gross):
             return fit
         return self.without(np.concatenate([rows[gross], marginal]))

@@ -18,7 +18,7 @@ from robust_ext.screening import Screening, screen
 from robust_ext.subsets import frequencies
 
 MISFIT = 3.0  # standard errors by which normal errors must predict worse, when no row stands out
-RIVAL_MODE = 0.05  # a second mode with this mass means that a fit is torn
+TORN = 2.5  # a fit that the outliers widen this much is wavering between following and rejecting them
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,18 @@ def weights_without(problem: Problem, rows: np.ndarray) -> np.ndarray:
     return weights
 
 
-def assess(problem: Problem, *, seed: runtime.Seed = None, ess: float = 1000, threads: int | None = 1) -> Assessment:
+def assess(
+    problem: Problem, *, seed: runtime.Seed = None, ess: float = 1000, threads: int | None = 1
+) -> Assessment:
     """The verdict without a comparison of families: no fit on clean data, and two normal fits otherwise."""
     found = screen(problem)
     if not len(found.outliers):
         return Assessment("adequate", found.outliers, found.p_value, 0.0)
     conclusions, seed = Conclusions(problem), runtime.seed_sequence(seed)
     before, after = (
-        conclusions.estimate(sample(problem.refit(family=Normal(), weights=weights), ess=ess, seed=seed, threads=threads))
+        conclusions.estimate(
+            sample(problem.refit(family=Normal(), weights=weights), ess=ess, seed=seed, threads=threads)
+        )
         for weights in (problem.weights, weights_without(problem, found.outliers))
     )
     status = "changed" if any(conclusions.changes(before, after)) else "stable"
@@ -96,34 +100,39 @@ def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: 
     weights = weights_without(model.problem, found.outliers)
 
     def without_outliers(fit: Posterior) -> Posterior:
-        return model.with_family(fit.model.family).with_weights(weights).fit(ess, seed=fit.seed, threads=threads)
+        return (
+            model.with_family(fit.model.family).with_weights(weights).fit(ess, seed=fit.seed, threads=threads)
+        )
 
     cleaned = without_outliers(normal)
     after = conclusions.estimate(cleaned.sample)
-    harm = np.abs(shifts(before, after)).max()
-
-    def resists(fit: Posterior, reference: Estimates) -> bool:
-        """Whether the fit to every row agrees with a fit without the outliers."""
-        own = conclusions.estimate(fit.sample)
-        moved = np.abs(own.mean - reference.mean) / after.sd
-        covered = (own.lower < reference.mean) & (reference.mean < own.upper) & (moved < 0.6 * harm)
-        torn = np.count_nonzero(fit.sample.mode_mass > RIVAL_MODE) > 1 and (own.sd > 2 * reference.sd).any()
-        return bool(((moved < 1) | covered).all()) and not torn and not fit.sample.trouble
 
     def verdict(label: str, fit: Posterior, excludes: bool = False) -> Verdict:
         return Verdict(found, conclusions, normal, fit, label, before, after, cleaned, excludes)
 
-    stable = not any(conclusions.changes(before, after))
+    robust = {label: fit for label, fit in robust.items() if fit.converged}
+    if not any(conclusions.changes(before, after)):
+        return verdict(*next(iter(robust.items()), (normal_label, normal)))
+    harm = np.abs(shifts(before, after)).max()
+    own = {label: conclusions.estimate(fit.sample) for label, fit in robust.items()}
+    for allowance in (0.0, harm):
+        for label, fit in robust.items():
+            if _agree(own[label], after, allowance):
+                return verdict(label, fit)
+    # The families may differ on the other rows too, so the fair test is against the same family.
     fallback = None
     for label, fit in robust.items():
-        if stable or resists(fit, after):
-            return verdict(label, fit)
-        # The families may differ on the other rows too, so the fair test is against the same family.
         same = without_outliers(fit)
         reference = conclusions.estimate(same.sample)
-        if resists(fit, reference):
+        if _agree(own[label], reference, harm):
             return verdict(label, fit)
         if fallback is None:
-            agree = np.abs(shifts(reference, after)).max() < 1
-            fallback = (normal_label, cleaned) if agree else (label, same)
-    return verdict(normal_label, normal) if stable else verdict(*(fallback or (normal_label, cleaned)), True)
+            fallback = (normal_label, cleaned) if _agree(reference, after, 0.0) else (label, same)
+    return verdict(*(fallback or (normal_label, cleaned)), excludes=True)
+
+
+def _agree(own: Estimates, reference: Estimates, harm: float) -> bool:
+    """Within one sd; or nearer by far than the `harm` done to the normal fit, and inside the interval."""
+    moved = np.abs(shifts(own, reference))
+    covered = (own.lower < reference.mean) & (reference.mean < own.upper) & (moved < harm / 2)
+    return bool((((moved < 1) | covered) & (own.sd < TORN * reference.sd)).all())

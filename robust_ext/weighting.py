@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -51,7 +52,9 @@ class Quantities:
     def features(self, step: int = 1) -> np.ndarray:
         """A column of ones, then the quantities centred, at every `step`-th draw."""
         values = self.standard[::step]
-        return np.column_stack([np.ones(len(values)), values - values.mean(axis=0)])
+        result = np.ones((len(values), 1 + self.size))
+        result[:, 1:] = values - values.mean(axis=0)
+        return result
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Weighted:
             weights = log_weights - unit[:, None]
             logs = weights.sum(axis=1)
             np.exp(weights, out=weights)
-            sums = np.stack([weights[:, a:b] @ features[a:b] for a, b in zip(edges, edges[1:], strict=False)])
+            sums = np.stack([weights[:, a:b] @ features[a:b] for a, b in pairwise(edges)])
         return cls.from_sums(sums, np.stack([unit, np.einsum("ij,ij->i", weights, weights), logs]), features)
 
 

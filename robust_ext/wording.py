@@ -10,6 +10,7 @@ from robust_ext.prose import name_rows, to_precision
 from robust_ext.subsets import frequencies
 from robust_ext.verdict import Verdict
 
+NAMED = 12
 TOLD = 4  # quantities spelt out; the tables hold the rest
 _CHANGES = {
     "sign": "its sign changes",
@@ -69,7 +70,10 @@ class Wording:
             effect = "and that changes the conclusions" if changed else "but the conclusions stand"
             return f"No row stands out alone, yet the errors are clearly not normal, {effect}."
         rows = np.count_nonzero(self.weights)
-        subject = "R" + name_rows(self.outliers)[1:]
+        places = self.verdict.screening.outliers  # too many to name are cut short, so the worst come first
+        subject = (
+            "R" + name_rows(self.model.index[np.sort(places) if len(places) <= NAMED else places], NAMED)[1:]
+        )
         subject += f" is an outlier among the {rows:,}" if self.one else f" are outliers among the {rows:,}"
         if not changed:
             return f"{subject}, but the conclusions stand."
@@ -78,7 +82,9 @@ class Wording:
     def _order(self, after: Estimates) -> list[int]:
         """Changed quantities first, then by the size of their shifts."""
         changes, sizes = self.verdict.changes, np.abs(shifts(self.verdict.before, after))
-        return np.lexsort([-sizes, changes != "sign", changes == ""]).tolist()
+        return np.lexsort(
+            [-sizes, ~self.verdict.conclusions.signed, changes != "sign", changes == ""]
+        ).tolist()
 
     def _effects(self, after: Estimates) -> str:
         before, changes = self.verdict.before, self.verdict.changes
@@ -93,7 +99,8 @@ class Wording:
         opening += " (posterior means and 95% intervals),"
         changed = [place for place in order if changes[place]]
         if not changed:
-            return f"{opening} the largest shift is {_sds(moves[order[0]])} posterior sds: {told(order[0])}."
+            largest = int(np.argmax(np.abs(moves)))
+            return f"{opening} the largest shift is {_sds(moves[largest])} posterior sds: {told(largest)}."
         sentences = [
             f"{told(place)}: "
             + _CHANGES[changes[place]].format(first=first, second=second, shift=_sds(moves[place]))
@@ -101,7 +108,9 @@ class Wording:
             for place in changed[:TOLD]
         ]
         if changed[TOLD:]:
-            sentences.append(f"Also changed: {checks.listing(self.names[place] for place in changed[TOLD:])}.")
+            sentences.append(
+                f"Also changed: {checks.listing(self.names[place] for place in changed[TOLD:])}."
+            )
         return " ".join([opening, *sentences])
 
     def _advice(self) -> str:
@@ -142,7 +151,9 @@ class Wording:
                 "in spread; or a known scale may be too small."
             )
         if self.model.problem.survey.exact.any():
-            notes.append("Most rows are tied or fit exactly, so the scale is limited by the data's resolution.")
+            notes.append(
+                "Most rows are tied or fit exactly, so the scale is limited by the data's resolution."
+            )
         for what, fit in (("normal", self.verdict.normal), ("reported", self.verdict.reported)):
             if fit.sample.trouble:
                 notes.append(f"The {what} fit has not converged: {fit.sample.trouble}.")

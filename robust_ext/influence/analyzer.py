@@ -53,7 +53,12 @@ class InfluenceAnalyzer:
         return Subject.read(self.posterior.model, self._reweighter, self._of if of is None else of)
 
     def local_influence(
-        self, contaminant: Family | None = None, *, ratio: float = RATIO, eps: float | None = None, of: Any = None
+        self,
+        contaminant: Family | None = None,
+        *,
+        ratio: float = RATIO,
+        eps: float | None = None,
+        of: Any = None,
     ) -> local.LocalInfluence:
         """The derivative of each mean in eps, for the errors (1 - eps) F + eps G, at eps = 0.
 

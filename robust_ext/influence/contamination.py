@@ -114,7 +114,9 @@ class InfluenceSummary:
     refits: int
 
 
-def summarize(problem: Problem, sample: Sample, *, seed: Any = None, threads: int | None = 1) -> InfluenceSummary:
+def summarize(
+    problem: Problem, sample: Sample, *, seed: Any = None, threads: int | None = 1
+) -> InfluenceSummary:
     """The paper's local influence for one fit, with no labels and no figures by row."""
     reweighter = Reweighter(problem, sample, seed=seed, threads=threads)
     quantities = reweighter.quantities()

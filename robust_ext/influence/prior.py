@@ -66,7 +66,9 @@ def prior_influence(subject: Subject, contaminant: Any, scale: Any) -> PriorInfl
     if isinstance(contaminant, Mapping) and "scale" in contaminant and scale is None:
         contaminant = dict(contaminant)
         scale, contaminant = contaminant.pop("scale"), contaminant or None
-    if scale is not None and not (isinstance(scale, priors.Prior) and isinstance(problem.scale, priors.Prior)):
+    if scale is not None and not (
+        isinstance(scale, priors.Prior) and isinstance(problem.scale, priors.Prior)
+    ):
         raise ValueError("scale must be a prior, and the model must be one that learns its scale")
     changed = subject.model.with_priors(contaminant, scale).problem
     pairs = _changed_priors(problem, changed)

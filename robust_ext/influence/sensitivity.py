@@ -62,7 +62,11 @@ def sensitivity_curve(subject: Subject, z: Any, at: Any, along: str | None, y: A
     known = [*model.column_names[problem.intercept :], *model.response_names]
     by_data = along in model.predictors and at is not None
     if along is not None and along not in known and not by_data:
-        hint = "give the other predictors in at=" if along in model.predictors else checks.suggestion(along, known)
+        hint = (
+            "give the other predictors in at="
+            if along in model.predictors
+            else checks.suggestion(along, known)
+        )
         raise ValueError(f"along={along!r} is neither a column of the design nor a response; {hint}")
     column = known.index(along) + problem.intercept if along in known else p
     if z is None:
