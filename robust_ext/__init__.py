@@ -23,6 +23,8 @@ from robust_ext.influence import InfluenceAnalyzer
 from robust_ext.model import EllipticalModel, load
 from robust_ext.posterior import Posterior
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Cauchy",
     "Comparison",
