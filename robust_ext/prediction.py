@@ -15,8 +15,6 @@ from robust_ext.problem import Problem
 Floats = NDArray[np.float64]
 
 _MOST_DRAWS = 8000
-# Averages over draws settle much sooner than the ends of an interval do.
-_MOST_DRAWS_AVERAGED = 1000
 _ERROR_POOL = 1 << 17
 _LEAST_STRATA = 2000
 
@@ -25,6 +23,11 @@ def thinned(draws: Floats, most: int) -> Floats:
     """At most `most` of the draws, evenly spaced, as (draw, parameter)."""
     flat = draws.reshape(-1, draws.shape[-1])
     return flat if len(flat) <= most else flat[np.arange(most) * len(flat) // most]
+
+
+def _draws_to_average(problem: Problem, draws: Floats) -> Floats:
+    """Enough draws for a row's average: the more rows pin down each parameter, the less the draws differ."""
+    return thinned(draws, min(max(100_000 * problem.size // len(problem.table), 100), 4000))
 
 
 def quantiles_of_sorted(ordered: Floats, probabilities: list[float]) -> Floats:
@@ -43,7 +46,7 @@ def _chunks(n: int, width: int, label: str) -> Iterator[slice]:
 
 def mean_distances(problem: Problem, draws: Floats) -> Floats:
     """The posterior mean of each row's standardised residual, or of its Mahalanobis distance."""
-    draws = thinned(draws, _MOST_DRAWS_AVERAGED)
+    draws = _draws_to_average(problem, draws)
     result = np.empty(len(problem.table))
     for rows in _chunks(len(result), len(draws) // 4, "distances"):
         result[rows] = problem.distances(draws, rows).mean(axis=0)
@@ -133,7 +136,7 @@ class Predictor:
             relative_scale=rows.relative_scale,
             offset=rows.offset,
         )
-        draws = thinned(self._draws, _MOST_DRAWS_AVERAGED)
+        draws = _draws_to_average(self._problem, self._draws)
         members = problem.family.members(problem.split(draws)[2], problem.n_responses)
         for chunk in _chunks(len(result), 4 * len(draws), "scoring"):
             distances = problem.distances(draws, chunk)

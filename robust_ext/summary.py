@@ -98,7 +98,7 @@ def _moments_note(model: Specification, orders: Floats) -> str:
     parts = [f"{what} for {checks.listing(which, 5)}" for what, which in lacking.items() if len(which)]
     if not parts:
         return ""
-    return f"The posterior's tails are so heavy that there is {', and '.join(parts)}. Use the median and interval."
+    return f"The posterior's tails are so heavy that there is {', and '.join(parts)}. Use the median."
 
 
 def _scale_note(model: Specification, sample: Sample) -> str:
