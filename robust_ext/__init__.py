@@ -1,9 +1,10 @@
 """Robust Bayesian estimation with elliptical error families."""
 
-from robust_ext import datasets, families, priors
+from robust_ext import datasets, diagnostics, families, priors
 from robust_ext.analysis import Report, analyze
+from robust_ext.batch import Batch, fit_groups, fit_many, fit_responses
 from robust_ext.comparison import Comparison, compare
-from robust_ext.exceptions import ConvergenceWarning, RobustWarning
+from robust_ext.exceptions import BatchWarning, ConvergenceWarning, RobustWarning
 from robust_ext.families import (
     Cauchy,
     ContaminatedNormal,
@@ -26,6 +27,8 @@ from robust_ext.posterior import Posterior
 __version__ = "0.1.0"
 
 __all__ = [
+    "Batch",
+    "BatchWarning",
     "Cauchy",
     "Comparison",
     "ContaminatedNormal",
@@ -49,7 +52,11 @@ __all__ = [
     "analyze",
     "compare",
     "datasets",
+    "diagnostics",
     "families",
+    "fit_groups",
+    "fit_many",
+    "fit_responses",
     "load",
     "priors",
 ]
