@@ -259,12 +259,23 @@ cdef class Slash(Shaped):
         cdef bint far
         for i from 0 <= i < n by RUN:
             m = min(n - i, RUN)
-            far = vector.distance(r + i, factor, 0, state[DERIVED + 1], u, m)
-            vector.multiply(u, u, 0.5, u, m)
-            kummer(state[DERIVED], u, core, m)
+            far = half_squares(r + i, factor, state[DERIVED + 1], u, m)
+            kummer(state[DERIVED], u, core, m, False)
             vector.log(core, core, m)
             vector.combine(core, u, -1, state[CONSTANT], core, m)
             power_tail(core, r + i, factor, state[DERIVED + 1], 2 * state[DERIVED], far, out + i, m)
+
+    cdef double sum_log_density(self, In state, In r, double factor, Py_ssize_t n) noexcept nogil:
+        cdef double[RUN] u, core
+        cdef double total = n * state[CONSTANT]
+        cdef Py_ssize_t i, m
+        for i from 0 <= i < n by RUN:
+            m = min(n - i, RUN)
+            if half_squares(r + i, factor, state[DERIVED + 1], u, m):
+                total -= 2 * state[DERIVED] * vector.sum_log_plus(r + i, factor / state[DERIVED + 1], m)
+            kummer(state[DERIVED], u, core, m, False)
+            total += vector.sum_log_plus(core, 1, m) - vector.sum(u, 1, m)
+        return total
 
     cdef void psi(self, In state, In r, double factor, Out out, Py_ssize_t n) noexcept nogil:
         cdef double[RUN] u, upper
@@ -272,15 +283,21 @@ cdef class Slash(Shaped):
         cdef Py_ssize_t i, j, m
         for i from 0 <= i < n by RUN:
             m = min(n - i, RUN)
-            vector.distance(r + i, factor, 0, edge, u, m)
-            vector.multiply(u, u, 0.5, u, m)
-            kummer(s + 1, u, upper, m)
+            half_squares(r + i, factor, edge, u, m)
+            kummer(s + 1, u, upper, m, False)
             for j in range(m):
                 z = fabs(r[i + j] * factor)
                 out[i + j] = 2 * s / z if z > edge else z * s * upper[j] / (s + 1 + u[j] * upper[j])
 
     cdef double variance(self, In state) noexcept nogil:
         return state[SHAPES] / (state[SHAPES] - 1) if state[SHAPES] > 1 else INFINITY
+
+
+cdef bint half_squares(In r, double factor, double edge, Out u, Py_ssize_t n) noexcept nogil:
+    """z**2 / 2, with z taken no farther than `edge`. True if any point is beyond."""
+    cdef bint far = vector.distance(r, factor, 0, edge, u, n)
+    vector.multiply(u, u, 0.5, u, n)
+    return far
 
 
 cdef void power_tail(
@@ -314,25 +331,40 @@ cdef class RamsayNovick(Shaped):
         state[DERIVED + 1] = min(state[DERIVED], pow(saturation(2 / b) / a, 1 / b))
         return state[DERIVED] > 0
 
+    cdef bint eta(self, In state, In r, double factor, Out twice, Py_ssize_t n) noexcept nogil:
+        """Twice eta, up to the limit. True if any point is beyond it."""
+        cdef double[RUN] z, x
+        cdef bint far = vector.distance(r, factor, 0, state[DERIVED + 1], z, n)
+        vector.power(z, 1, state[SHAPES + 1], x, n)
+        vector.affine(x, state[SHAPES], 0, x, n)
+        kummer(2 / state[SHAPES + 1], x, twice, n, True)
+        vector.multiply(z, z, 1, z, n)
+        vector.multiply(twice, z, 1, twice, n)
+        return far and vector.distance(r, factor, 0, state[DERIVED], z, n)
+
     cdef void log_density(self, In state, In r, double factor, Out out, Py_ssize_t n) noexcept nogil:
-        cdef double[RUN] z, x, core
+        cdef double[RUN] core
         cdef Py_ssize_t i, m
         cdef bint far
         for i from 0 <= i < n by RUN:
             m = min(n - i, RUN)
-            far = vector.distance(r + i, factor, 0, state[DERIVED + 1], z, m)
-            if far and state[DERIVED + 1] < state[DERIVED]:
-                far = vector.distance(r + i, factor, 0, state[DERIVED], x, m)
-            vector.power(z, 1, state[SHAPES + 1], x, m)
-            vector.affine(x, state[SHAPES], 0, x, m)
-            kummer(2 / state[SHAPES + 1], x, core, m)
-            vector.affine(x, -1, 0, x, m)
-            vector.exp(x, x, m)
-            vector.multiply(core, x, 1, core, m)
-            vector.multiply(z, z, -0.5, z, m)
-            vector.multiply(core, z, 1, core, m)
-            vector.affine(core, 1, state[CONSTANT], core, m)
+            far = self.eta(state, r + i, factor, core, m)
+            vector.affine(core, -0.5, state[CONSTANT], core, m)
             power_tail(core, r + i, factor, state[DERIVED], self.dim + 1, far, out + i, m)
+
+    cdef double sum_log_density(self, In state, In r, double factor, Py_ssize_t n) noexcept nogil:
+        cdef double[RUN] core
+        cdef double total = n * state[CONSTANT]
+        cdef Py_ssize_t i, m
+        for i from 0 <= i < n by RUN:
+            m = min(n - i, RUN)
+            if self.eta(state, r + i, factor, core, m):
+                total -= (self.dim + 1) * vector.sum_log_plus(r + i, factor / state[DERIVED], m)
+            total -= vector.sum(core, 0.5, m)
+        return total
+
+    cdef double kink(self, In state) noexcept nogil:
+        return state[DERIVED]
 
     cdef void psi(self, In state, In r, double factor, Out out, Py_ssize_t n) noexcept nogil:
         cdef double[RUN] damping
@@ -427,6 +459,9 @@ cdef class LogPareto(Shaped):
 
     cdef double variance(self, In state) noexcept nogil:
         return INFINITY
+
+    cdef double kink(self, In state) noexcept nogil:
+        return state[DERIVED]
 
     cdef double closed_log_tail(self, In state, double z) noexcept nogil:
         if z <= state[DERIVED]:

@@ -1,7 +1,7 @@
 from robust_ext._core.quadrature cimport Integral
 
 cdef enum:
-    RUN = 256  # the length of the scratch arrays that generators keep on the stack
+    RUN = 512  # the length of the scratch arrays that generators keep on the stack
 
 
 cdef class Generator:
@@ -41,6 +41,9 @@ cdef class Generator:
 
     # The log probability of a distance beyond z, or NaN where there is no closed form.
     cdef double closed_log_tail(self, const double* state, double z) noexcept nogil
+
+    # A z where the log density is not smooth, or 0. It only saves the quadrature from finding it.
+    cdef double kink(self, const double* state) noexcept nogil
 
     # The integral of z**moment over the distribution, where log z is between `low` and `high`.
     cdef Integral integral(self, const double* state, double moment, double low, double high) noexcept nogil

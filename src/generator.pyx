@@ -12,7 +12,12 @@ import numpy as np
 cdef double NEAREST = 1e-8  # a kink's weight stops growing here
 cdef double FARTHEST = 1e300
 cdef double LOG_FARTHEST = 690
-cdef double[7] STRIDES = [1, 2, 4, 8, 32, 128, 1400]  # the first panels' ends, from the bulk outwards
+
+cdef enum:
+    N_STRIDES = 14
+
+# The ends of the first panels, in log z from the bulk.
+cdef double[N_STRIDES] STRIDES = [-128, -32, -16, -6, -2, 0, 1, 2, 4, 8, 16, 32, 128, 1400]
 
 cdef struct Moment:
     void* generator
@@ -100,18 +105,26 @@ cdef class Generator:
     cdef double closed_log_tail(self, const double* state, double z) noexcept nogil:
         return NAN
 
+    cdef double kink(self, const double* state) noexcept nogil:
+        return 0
+
     cdef Integral integral(self, const double* state, double moment, double low, double high) noexcept nogil:
         # In log z a power tail decays exponentially, and the peak of a high dimension is smooth.
         cdef Moment context = Moment(<void*>self, state, self.dim + moment)
         cdef Integral total = Integral(-INFINITY, 0)
-        cdef double[16] breaks
+        cdef double[N_STRIDES + 2] breaks
         cdef double end = min(high, LOG_FARTHEST), bulk = min(max(0, low), end)
+        cdef double kink = log(self.kink(state)), stop
         cdef int i, count = 1
         if low < end:
-            breaks[0] = max(low, bulk - STRIDES[5])
-            for i in range(-5, 8):
-                breaks[count] = min(end, bulk + (STRIDES[i - 1] if i > 0 else -STRIDES[-i - 1] if i else 0))
-                count += breaks[count] > breaks[count - 1]
+            breaks[0] = max(low, bulk + STRIDES[0])
+            for i in range(1, N_STRIDES):
+                stop = min(end, bulk + STRIDES[i])
+                if breaks[count - 1] < kink < stop:
+                    breaks[count] = kink
+                    count += 1
+                breaks[count] = stop
+                count += stop > breaks[count - 1]
             total = integrate(
                 log_moment, &context, breaks, count, 1e-13 + 4 * DBL_EPSILON * context.power * fabs(bulk)
             )

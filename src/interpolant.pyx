@@ -82,13 +82,16 @@ cdef inline double polynomial(const double* c, double t) noexcept nogil:
     )
 
 
-cdef bint fit(Interpolant owner, const double* centre, double half, double* values, int rows) noexcept nogil:
+cdef bint fit(
+    Interpolant owner, const double* centre, double half, double* values, int rows, double tilt
+) noexcept nogil:
+    """Whether the function is a polynomial over ORDER `rows`, or along one line of slope `tilt`."""
     cdef double[2] point
     cdef double size = 1, level
     cdef int i
     for i in range(rows * ORDER):
         point[0] = centre[0] + half * NODES[i % ORDER]
-        point[1] = centre[1] + half * NODES[i // ORDER]
+        point[1] = centre[1] + half * (NODES[i // ORDER] if rows > 1 else tilt * NODES[i])
         values[i] = owner.exact(owner.context, point)
         if not isfinite(values[i]):
             return False
@@ -109,7 +112,11 @@ cdef Patch* build(Interpolant owner, void** slot, const double* centre, double h
     cdef int rows = ORDER if owner.grid.dim == 2 else 1
     cdef Patch* patch = <Patch*>calloc(1, sizeof(Patch) + (rows - 1) * ORDER * sizeof(double))
     if patch != NULL:
-        patch.fitted = fit(owner, centre, half, patch.powers, rows)
+        patch.fitted = fit(owner, centre, half, patch.powers, 1, 1)
+        if rows > 1 and patch.fitted:  # the diagonals show most failures at a fraction of the cost
+            patch.fitted = fit(owner, centre, half, patch.powers, 1, -1) and fit(
+                owner, centre, half, patch.powers, rows, 0
+            )
         if not publish(slot, patch):
             free(patch)
     return <Patch*>read(slot)

@@ -40,7 +40,7 @@ cdef class Shaped(Generator):
                 self.n_shapes += 1
             else:
                 self.fixed[place] = shape
-        cdef Grid grid = Grid(dim=self.n_shapes, cells=32, width=2, splits=4, tolerance=1e-10)
+        cdef Grid grid = Grid(dim=self.n_shapes, cells=32, width=2, splits=5, tolerance=1e-9)
         if self.n_shapes:
             self.costly_table = interpolant(exact_costly, <void*>self, grid)
             self.variance_table = interpolant(exact_log_variance, <void*>self, grid)

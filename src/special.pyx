@@ -4,12 +4,22 @@ Formula numbers are those of the NIST Digital Library of Mathematical Functions.
 """
 
 from libc.math cimport exp, fabs, lgamma, log, log1p, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
+from robust_ext._core.generator cimport RUN
 from robust_ext._core.vecmath cimport vector
 
+from math import factorial
+
 cdef enum:
-    MOST_POINTS = 256
     SHORT = 32  # a call this short is bound by latency, and gains nothing from being split
+    SERIES_TERMS = 2048  # enough up to s = 11,000
+    ALTERNATING_TERMS = 20
+
+cdef double ALTERNATING_REACH = 1.5
+cdef double[ALTERNATING_TERMS] INVERSE_FACTORIALS
+INVERSE_FACTORIALS[:] = [1 / factorial(k) for k in range(ALTERNATING_TERMS)]
 
 
 cdef inline double stirling_remainder(double x) noexcept nogil:
@@ -55,26 +65,52 @@ cdef void series(double s, const double* x, double largest, double* out, Py_ssiz
     vector.polynomial(terms, count, x, 1 / largest, out, n)
 
 
-cdef void kummer(double s, const double* x, double* out, Py_ssize_t n) noexcept nogil:
+cdef void alternating(double s, const double* x, double* out, Py_ssize_t n) noexcept nogil:
+    """exp(-x) M(1, s + 1, x) by 8.7.1, which needs no exponential, for x up to ALTERNATING_REACH."""
+    cdef double[ALTERNATING_TERMS] terms
+    cdef int k
+    for k in range(ALTERNATING_TERMS):
+        terms[k] = s * INVERSE_FACTORIALS[k] / (s + k)
+    vector.polynomial(terms, ALTERNATING_TERMS, x, -1, out, n)
+
+
+cdef void any_size(double s, const double* x, double* out, Py_ssize_t n, bint damped) noexcept nogil:
+    cdef double[RUN] damping
+    cdef double largest = 1e-3
+    cdef Py_ssize_t i
+    for i in range(n):
+        largest = max(largest, x[i])
+    if damped:
+        vector.affine(x, -1, 0, damping, n)
+        vector.exp(damping, damping, n)
+    series(s, x, largest, out, n)
+    if damped:
+        vector.multiply(out, damping, 1, out, n)
+
+
+cdef void kummer(double s, const double* x, double* out, Py_ssize_t n, bint damped) noexcept nogil:
     # Far points need many more terms than the bulk, so they are gathered and summed apart.
-    cdef double[MOST_POINTS] far
-    cdef int[MOST_POINTS] places
-    cdef double bulk = 3 + s / 4, largest = 1e-3
+    cdef double[RUN] far
+    cdef int[RUN] places
+    cdef double bulk = ALTERNATING_REACH if damped else 3 + s / 4
+    cdef uint64_t bound, bits
     cdef Py_ssize_t i, count = 0
     if n <= SHORT:
-        for i in range(n):
-            largest = max(largest, x[i])
-        series(s, x, largest, out, n)
+        any_size(s, x, out, n, damped)
         return
+    memcpy(&bound, &bulk, sizeof(bound))
     for i in range(n):
+        memcpy(&bits, x + i, sizeof(bits))  # positive floats compare as their bits do, and faster
         places[count] = <int>i
-        count += x[i] > bulk
-    for i in range(count):
-        far[i] = x[places[i]]
-        largest = max(largest, far[i])
-    series(s, x, bulk, out, n)
+        count += bits > bound
+    if damped:
+        alternating(s, x, out, n)
+    else:
+        series(s, x, bulk, out, n)
     if count:
-        series(s, far, largest, far, count)
+        for i in range(count):
+            far[i] = x[places[i]]
+        any_size(s, far, far, count, damped)
         for i in range(count):
             out[places[i]] = far[i]
 

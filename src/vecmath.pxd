@@ -53,6 +53,8 @@ cdef extern from "vecmath/kernels.h" nogil:
         double (*sum_abs)(const double* x, double factor, Py_ssize_t n) noexcept nogil
         double (*sum_square)(const double* x, double factor, Py_ssize_t n) noexcept nogil
         double (*sum_log1p_square)(const double* x, double factor, Py_ssize_t n) noexcept nogil
+        # The sum of log(max(z, 1)).
+        double (*sum_log_plus)(const double* x, double factor, Py_ssize_t n) noexcept nogil
 
 # The widest kernels that this processor runs, chosen at import.
 cdef const Kernels* vector

@@ -35,7 +35,7 @@ typedef struct {
     void (*inverse1p_square)(const double *x, double factor, double top, double *out, ptrdiff_t n);
     void (*polynomial)(const double *c, int terms, const double *x, double factor, double *out, ptrdiff_t n);
     void (*piecewise)(const rx_pieces *pieces, const double *x, double *out, ptrdiff_t n);
-    rx_reduce sum, sum_abs, sum_square, sum_log1p_square;
+    rx_reduce sum, sum_abs, sum_square, sum_log1p_square, sum_log_plus;
 } rx_kernels;
 
 extern const rx_kernels rx_baseline, rx_avx2, rx_avx512;

@@ -162,25 +162,33 @@ static double sum_square(const double *x, double factor, ptrdiff_t n) {
     return total;
 }
 
-/* One logarithm for the run; if its product overflows, one a lane; failing that, one a term. */
-static double run_log1p_square(const double *x, double factor, ptrdiff_t n) {
-    double logs[RUN];
-    REDUCE(compound, square)
-    if (total < INFINITY) return log1p_of(total);
-    EACH_LANE(j, LANES) logs[j] = log1p_of(lane[j]);
-    total = sum(logs, 1, LANES) + log1p_of(rest);
-    if (total < INFINITY) return total;
-    log1p_square(x, factor, logs, n);
-    return sum(logs, 1, n);
-}
+/* Defines the sum of log1p(term). It takes one logarithm for a run; if that run's product overflows, one
+   a lane; failing that, `log_term` of each. */
+#define SUM_OF_LOGS(name, term, log_term)                                                  \
+    static double name##_run(const double *x, double factor, ptrdiff_t n) {                \
+        double logs[RUN];                                                                  \
+        REDUCE(compound, term)                                                             \
+        if (total < INFINITY) return log1p_of(total);                                      \
+        EACH_LANE(j, LANES) logs[j] = log1p_of(lane[j]);                                   \
+        total = sum(logs, 1, LANES) + log1p_of(rest);                                      \
+        if (total < INFINITY) return total;                                                \
+        EACH(i, n) logs[i] = log_term(x[i] * factor);                                      \
+        return sum(logs, 1, n);                                                            \
+    }                                                                                      \
+    static double name(const double *x, double factor, ptrdiff_t n) {                      \
+        double total = 0;                                                                  \
+        for (; n > 0; n -= RUN, x += RUN) total += name##_run(x, factor, n < RUN ? n : RUN); \
+        return total;                                                                      \
+    }
 
-static double sum_log1p_square(const double *x, double factor, ptrdiff_t n) {
-    double total = 0;
-    for (; n > 0; n -= RUN, x += RUN) total += run_log1p_square(x, factor, n < RUN ? n : RUN);
-    return total;
-}
+INLINE double excess(double z) { return at_least(fabs(z), 1) - 1; }
+INLINE double log_plus(double z) { return log1p_of(excess(z)); }
+
+SUM_OF_LOGS(sum_log1p_square, square, log1p_square_of)
+SUM_OF_LOGS(sum_log_plus, excess, log_plus)
 
 const rx_kernels RX_TABLE = {
     RX_NAME, map_log, map_exp, map_expm1, affine, combine, multiply, divide, log_add_exp, distance, power,
     log1p_square, inverse1p_square, polynomial, piecewise, sum, sum_abs, sum_square, sum_log1p_square,
+    sum_log_plus,
 };
