@@ -1,5 +1,8 @@
 """Robust Bayesian estimation with elliptical error families."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from robust_ext import datasets, diagnostics, families, priors
 from robust_ext.analysis import Report, analyze
 from robust_ext.batch import Batch, fit_groups, fit_many, fit_responses
@@ -23,6 +26,10 @@ from robust_ext.families import (
 from robust_ext.influence import InfluenceAnalyzer
 from robust_ext.model import EllipticalModel, load
 from robust_ext.posterior import Posterior
+
+if TYPE_CHECKING:
+    from robust_ext import plots
+    from robust_ext.tables import read_table
 
 __version__ = "0.1.0"
 
@@ -58,5 +65,17 @@ __all__ = [
     "fit_many",
     "fit_responses",
     "load",
+    "plots",
     "priors",
+    "read_table",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # These two need pandas, which a fit on arrays must not load.
+        if name == "plots":
+            return import_module("robust_ext.plots")
+        if name == "read_table":
+            return import_module("robust_ext.tables").read_table
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

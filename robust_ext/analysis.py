@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -18,6 +17,7 @@ from robust_ext.families import Family, Normal
 from robust_ext.influence import sensitivity
 from robust_ext.influence.functions import Subject, position
 from robust_ext.influence.rows import describe_rows
+from robust_ext.jsonable import plain, records
 from robust_ext.model import EllipticalModel, repeatable_seed
 from robust_ext.posterior import Posterior
 from robust_ext.prose import as_text
@@ -94,13 +94,13 @@ class Report:
             "model": model.description,
             "rows": len(self.rows),
             "family": repr(model.family),
-            "excluded": _plain(list(self.excluded)),
-            "outliers": _records(self.outliers, "row"),
-            "effects": _records(self.effects, "name"),
-            "estimates": _records(self.posterior.summary(), "name"),
+            "excluded": plain(list(self.excluded)),
+            "outliers": records(self.outliers, "row"),
+            "effects": records(self.effects, "name"),
+            "estimates": records(self.posterior.summary(), "name"),
             "criterion": self.comparison.criterion,
-            "comparison": _records(self.comparison.table, "family"),
-            "seed": _plain(self.seed),
+            "comparison": records(self.comparison.table, "family"),
+            "seed": plain(self.seed),
         }
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
@@ -205,18 +205,3 @@ def _report(verdict: Verdict, comparison: Comparison, seed: Any) -> Report:
         comparison,
         seed,
     )
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, (list, tuple)):
-        return [_plain(each) for each in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, (int, str)) else str(value)
-
-
-def _records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
-    keys = [key, *(f"{name} (column)" if name == key else str(name) for name in table.columns)]
-    return [dict(zip(keys, _plain(row), strict=True)) for row in table.itertuples(name=None)]

@@ -105,11 +105,15 @@ class Comparison:
     def posteriors(self) -> dict[str, Posterior]:
         return {label: candidate.posterior for label, candidate in self.candidates.items()}
 
-    def __repr__(self) -> str:
+    def overview(self) -> pd.DataFrame:
+        """The main columns of `table`, under short names."""
         short = {"relative_influence": "LI*", "standardized_influence": "LI/sd", "elpd_diff_se": "se"}
         shown = [*list(short)[:2], "elpd_diff", "elpd_diff_se", "log_evidence", "efficiency_loss"]
         table = self.table[["pull", *(name for name in shown if name in self.table)]].rename(columns=short)
-        lines = [as_text(table.rename_axis(None)), f"Chosen: {self.best_label}, {CRITERIA[self.criterion]}."]
+        return table.rename_axis(None)
+
+    def __repr__(self) -> str:
+        lines = [as_text(self.overview()), f"Chosen: {self.best_label}, {CRITERIA[self.criterion]}."]
         lines += [f"{label} could not be fitted: {reason}" for label, reason in self.failures.items()]
         if len(unpredictable := self.candidates[self.best_label].loo.unpredictable):
             lines.append(f"The elpd leaves out {name_rows(unpredictable)}, which the others cannot predict.")
