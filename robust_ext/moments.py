@@ -7,9 +7,12 @@ positive if the distribution is proper. The rates for flat priors follow Fernand
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from robust_ext import limits, priors, runtime
 from robust_ext.problem import Problem
@@ -56,43 +59,47 @@ def scale_order(problem: Problem, unconstrained: int) -> float:
 
 def _anchoring_rows(problem: Problem, find_lone_rows: bool) -> Floats:
     """For each column, the weight of the fewest rows found that a runaway coefficient leaves unexplained."""
-    p = problem.n_columns
-    X = problem.table[:, :p]
+    X = problem.table[:, : problem.n_columns]
     weights = np.ones(len(X)) if problem.weights is None else problem.weights
-    chunks = list(limits.row_chunks(len(X), p, least=256))
-    anchors = np.zeros(p)
+    chunks = list(limits.row_chunks(len(X), X.shape[1], least=256))
+    anchors = np.zeros(X.shape[1])
     for rows in chunks:
         anchors += weights[rows] @ (X[rows] != 0)
-    if not find_lone_rows:
-        return anchors
-    # A row of leverage 1, such as the only one in its category, holds a direction alone in any coding.
-    centre = np.average(X, axis=0, weights=weights) * problem.intercept
-    centre[: problem.intercept] = 0.0
-    gram = np.zeros((p, p))
-    for rows in chunks:
-        part = X[rows][weights[rows] > 0] - centre
-        gram += part.T @ part
-    lengths = np.sqrt(gram.diagonal(), where=gram.diagonal() > 0, out=np.ones(p))
-    inverse = np.linalg.pinv(gram / lengths / lengths[:, None], rcond=1e-14, hermitian=True)
-    for rows in chunks:
-        part = (X[rows] - centre) / lengths
-        directions = part @ inverse
-        lone = (np.abs(np.einsum("ij,ij->i", directions, part) - 1) < 1e-9) & (weights[rows] > 0)
-        for direction, weight in zip(directions[lone], weights[rows][lone], strict=True):
-            step = direction / lengths
-            step[0] -= step @ centre
-            moved = np.abs(step * lengths) > 1e-6 * np.abs(direction).max()
-            # A gross leverage point only comes close to 1: the other rows move too, if by little.
-            if np.count_nonzero(np.abs(X @ (step * moved)) > 1e-12 * (np.abs(X) @ np.abs(step * moved))) == 1:
-                anchors[moved] = np.minimum(anchors[moved], weight)
+    for row, step in _high_leverage_rows(X, weights, problem.intercept, chunks) if find_lone_rows else ():
+        # A gross leverage point only comes close to holding its direction alone: other rows move a little.
+        moved = np.flatnonzero(step)
+        terms = (X[rows][:, moved] * step[moved] * (weights[rows, None] > 0) for rows in chunks)
+        if sum(np.count_nonzero(np.abs(t.sum(axis=1)) > 1e-7 * np.abs(t).sum(axis=1)) for t in terms) == 1:
+            anchors[moved] = np.minimum(anchors[moved], weights[row])
     return anchors
 
 
-def error_order(problem: Problem, sample: Sample) -> float:
-    """The order of the error distribution; for learned shapes, the least at the ends of their draws."""
+def _high_leverage_rows(
+    X: Floats, weights: Floats, intercept: bool, chunks: list[slice]
+) -> Iterator[tuple[int, Floats]]:
+    """Each row of leverage 1, such as the only one in its category, with the step that moves it alone."""
+    centre = weights @ X * (intercept / weights.sum())
+    centre[0] = 0.0
+    gram: Any = 0.0
+    for rows in chunks:
+        part = (X[rows] - centre) * (weights[rows, None] > 0)
+        gram = gram + part.T @ part
+    squares = gram.diagonal()
+    # The ridge is for collinear columns, which proper priors allow.
+    factor, failed = lapack.dpotrf(gram + np.diag(1e-13 * squares + (squares == 0)))
+    for rows in () if failed else chunks:
+        whitened = lapack.dtrtrs(factor, (X[rows] - centre).T, trans=1)[0]
+        for place in np.flatnonzero(np.einsum("ij,ij->j", whitened, whitened) > 1 - 1e-6):
+            if weights[rows.start + place] > 0:
+                step = lapack.dtrtrs(factor, whitened[:, place])[0]
+                step[0] -= step @ centre
+                size = np.abs(step) * np.sqrt(squares)
+                yield rows.start + int(place), np.where(size > 1e-6 * size.max(), step, 0.0)
+
+
+def _drawn_error_order(problem: Problem, sample: Sample) -> float:
+    """The least order of the errors at the ends of the learned shapes' draws."""
     family, k = problem.family, problem.n_responses
-    if not family.learned:
-        return family.tail_in(k).moments
     shapes = sample.draws.reshape(-1, problem.size)[:, problem.blocks[2]]
     ends = shapes[np.unique([shapes.argmin(axis=0), shapes.argmax(axis=0)])].tolist()
     fixed = (family.with_shapes(**dict(zip(family.learned, end, strict=True))) for end in ends)
@@ -100,7 +107,10 @@ def error_order(problem: Problem, sample: Sample) -> float:
 
 
 def moment_orders(problem: Problem, sample: Sample) -> Floats:
-    """For each parameter, the order of its posterior: it has a mean if above 1, and an sd if above 2."""
+    """For each parameter, the order of its posterior: it has a mean if above 1, and an sd if above 2.
+
+    An order above 2 may be only a lower bound.
+    """
     k, p = problem.n_responses, problem.n_columns
     unconstrained = max(map(len, improper_columns(problem)))
     of_scale = scale_order(problem, unconstrained)
@@ -112,13 +122,21 @@ def moment_orders(problem: Problem, sample: Sample) -> Floats:
     if isinstance(problem.coefficient_prior, priors.MultivariateNormal) or p == 0:
         return orders
 
-    of_prior = np.array([prior_order(prior) for prior in problem.coefficient_prior])
-    of_likelihood = np.full(p, of_scale)
-    if (of_prior < 2).any() and (tail := error_order(problem, sample)) < math.inf:
-        with runtime.single_threaded_blas():
-            anchors = _anchoring_rows(problem, find_lone_rows=tail <= 2)
-        anchors = np.minimum(anchors, max(_row_count(problem) - p, 0) + 1)
+    of_prior = np.array([prior_order(prior) for prior in problem.coefficient_prior]).reshape(k, p)
+
+    def of_coefficients(tail: float) -> Floats:
         # A tail of order 0 has a logarithmic factor, which keeps the borderline moment finite.
-        of_likelihood = np.minimum(of_likelihood, anchors * (max(tail, 1e-9) + k) - k)
-    orders[: p * k] = np.maximum(np.tile(of_likelihood, k), -1) + of_prior + 1
+        of_rows = anchors * (min(max(tail, 1e-9), 1e9) + k) - k
+        return (of_rows.clip(-1, max(of_scale, -1)) + of_prior + 1).ravel()
+
+    tail = problem.family.tail_in(k).moments
+    if tail == math.inf or of_prior.min() >= 2:
+        orders[: p * k] = (max(of_scale, -1) + of_prior + 1).ravel()
+        return orders
+    with runtime.single_threaded_blas():
+        anchors = _anchoring_rows(problem, find_lone_rows=tail <= 2)
+    anchors = np.minimum(anchors, max(_row_count(problem) - p, 0) + 1)
+    orders[: p * k] = of_coefficients(tail)
+    if problem.shape_priors and orders[: p * k].min() <= 2:
+        orders[: p * k] = of_coefficients(_drawn_error_order(problem, sample))
     return orders

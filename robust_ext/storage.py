@@ -8,6 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ VERSION = 1
 _ROW_ARRAYS = ("weights", "relative_scale", "offset")
 _SIGNS_OF_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, MemoryError, OSError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, TokenError),
 )
 
 Arrays = dict[str, NDArray[Any]]
@@ -68,7 +69,7 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
         "seed": saved.seed.state if isinstance(saved.seed, np.random.SeedSequence) else saved.seed,
         "options": saved.options,
     }
-    text = json.dumps(header, default=lambda value: value.tolist())
+    text = json.dumps(header | {"arrays": list(arrays)}, default=lambda value: value.tolist())
     arrays["header"] = np.frombuffer(text.encode(), dtype=np.uint8)
     with files.replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in arrays.items():
@@ -103,18 +104,19 @@ def read(path: str | os.PathLike[str], kind: type[Specification], context: Mappi
 def _read_arrays(stream: Any) -> Arrays:
     arrays = {}
     with zipfile.ZipFile(stream) as archive:
+        if archive.testzip():
+            raise ValueError("a checksum is wrong")
         for name in archive.namelist():
             with archive.open(name) as member:
                 arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
-                # The checksum is only tested on reaching the end.
-                if member.read(1):
-                    raise ValueError(f"{name} is longer than it says")
     return arrays
 
 
 def _rebuild(
     header: dict[str, Any], arrays: Arrays, kind: type[Specification], context: Mapping[str, Any] | None
 ) -> Saved:
+    if lost := set(header["arrays"]) - set(arrays):
+        raise ValueError(f"it is damaged (it has lost {min(lost)})")
     layout = Layout(
         tuple(map(str, header["column_names"])),
         tuple(map(str, header["response_names"])),

@@ -69,19 +69,23 @@ def _plain(label: Any) -> Any:
         return [_plain(part) for part in label]
     if isinstance(label, datetime.date):
         return {"time" if isinstance(label, datetime.datetime) else "date": label.isoformat()}
+    if frames.is_from("pandas", label, "Interval"):
+        return {"interval": _plain((label.left, label.right, label.closed))}
     if isinstance(label, (np.number, np.bool_)):
         return label.item()
     return label if label is None or isinstance(label, (str, int, float)) else str(label)
 
 
 def _original(label: Any) -> Any:
+    import pandas as pd
+
     match label:
         case list():
             return tuple(map(_original, label))
         case {"date": text}:
             return datetime.date.fromisoformat(text)
         case {"time": text}:
-            import pandas as pd
-
             return pd.Timestamp(text)
+        case {"interval": parts}:
+            return pd.Interval(*_original(parts))
     return label

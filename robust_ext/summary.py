@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 _WIDTH = 100
 _ABSENT = "-"
 _MOST_MODES_LISTED = 4
+_FEW_DRAWS = 400
 _COLUMNS = ["mean", "sd", "median", "2.5%", "97.5%", "ess_bulk", "ess_tail", "r_hat"]
 
 
@@ -36,7 +37,7 @@ def existing_statistics(sample: Sample, orders: Floats) -> Floats:
 def notes(model: Specification, sample: Sample, orders: Floats) -> list[str]:
     """What a reader of the estimates has to know, the most pressing first."""
     found = [
-        sample.trouble and f"The fit has not converged: {sample.trouble.rstrip('.')}.",
+        _sampling_note(sample),
         _modes_note(model, sample),
         sample.at_floor and _floor_note(model, sample),
         _dropped_note(model),
@@ -44,6 +45,18 @@ def notes(model: Specification, sample: Sample, orders: Floats) -> list[str]:
         _scale_note(model, sample),
     ]
     return [note for note in found if note]
+
+
+def _sampling_note(sample: Sample) -> str:
+    if sample.trouble:
+        return f"The fit has not converged: {sample.trouble.rstrip('.')}."
+    columns = dict(zip(STATISTICS, sample.statistics.T, strict=True))
+    # Chains of a length that the user fixed can be sound and still too short to trust.
+    if min(columns["ess_bulk"].min(), columns["ess_tail"].min()) >= _FEW_DRAWS:
+        return ""
+    return (
+        f"The chains are short: with under {_FEW_DRAWS} effective draws, the intervals and checks are rough."
+    )
 
 
 def _modes_note(model: Specification, sample: Sample) -> str:
@@ -154,7 +167,7 @@ class Summary:
         rows = f"{len(model.y):,} row{'s' * (len(model.y) != 1)}"
         if model.weights is not None:
             rows += f" of total weight {model.weights.sum():,.10g}"
-        run = f"{rows}; {chains} chain{'s' * (chains != 1)} of {length:,} draws ({sample.method})"
+        run = f"{rows}; {chains} chain{'s' * (chains != 1)} of {length:,} draw{'s' * (length != 1)} ({sample.method})"
         run += f"; seed {seed}" if isinstance(seed, (int, np.integer)) else ""
         evidence = f"Log evidence {sample.log_evidence:.2f} (error {sample.log_evidence_error:.2g})"
         if not model.proper:
