@@ -58,9 +58,9 @@ def _analyze(options: Namespace) -> None:
     report = analyze(model, families=families, criterion=options.criterion, **_sampling(options))
     if options.save:
         report.posterior.save(options.save)
-    outputs.deliver(options, report, report.rows.reset_index(names="row"), report.to_dict)
     if options.report:
         write_report(report, options.report)
+    outputs.deliver(options, report, report.rows.reset_index(names="row"), report.to_dict)
 
 
 def _fit(options: Namespace) -> None:
@@ -83,9 +83,9 @@ def _fit(options: Namespace) -> None:
 
     if options.save:
         posterior.save(options.save)
-    outputs.deliver(options, posterior, summary.reset_index(names="name"), document)
     if options.report:
         write_report(posterior, options.report)
+    outputs.deliver(options, posterior, summary.reset_index(names="name"), document)
 
 
 def _fit_groups(options: Namespace) -> None:

@@ -7,8 +7,8 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -40,21 +40,17 @@ def check_destinations(options: Namespace) -> None:
         require("plot", "--report")
 
 
-def deliver(options: Namespace, text: object, table: pd.DataFrame, document: Any) -> None:
-    """Write the table and the JSON `document()` where asked. Print `text` unless either is printed."""
+def deliver(options: Namespace, text: object, table: pd.DataFrame, document: Callable[[], object]) -> None:
+    """Write the table and the JSON document where asked. Print `text` unless either is printed."""
+    contents = {} if text is None else {STANDARD_STREAM: f"{text}\n"}
     if options.output:
         csv = io.StringIO()
         write_csv(table, csv)
-        _write(options.output, csv.getvalue())
+        contents[options.output] = csv.getvalue()
     if options.json:
-        _write(options.json, json.dumps(document(), indent=2, allow_nan=False) + "\n")
-    if text is not None and STANDARD_STREAM not in (options.output, options.json):
-        print(text)
-
-
-def _write(path: str, text: str) -> None:
-    if path == STANDARD_STREAM:
-        sys.stdout.write(text)
-        return
-    with files.replacing(path) as stream:
-        stream.write(text.encode())
+        contents[options.json] = json.dumps(document(), indent=2, allow_nan=False) + "\n"
+    printed = contents.pop(STANDARD_STREAM, "")
+    for path, content in contents.items():
+        with files.replacing(path) as stream:
+            stream.write(content.encode())
+    sys.stdout.write(printed)  # last, so that a closed pipe (`| head`) costs no file

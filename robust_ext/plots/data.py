@@ -49,6 +49,7 @@ def fit(
     if x is None and not slopes:
         across, ax = np.arange(1.0, len(y) + 1), style.prepare(ax, "position in the data", name)
         _draw_lines(ax, fits, which, across[[0, -1]], np.ones((2, first)))
+        ax.locator_params(axis="x", integer=True)
     elif x is None and len(slopes) > 1:
         across, ax = X @ coefficients, style.prepare(ax, f"fitted {name}", name)
         _draw_fitted(ax, fits, which, across)
@@ -68,10 +69,19 @@ def fit(
     if model.relative_scale is not None and len(y) <= points.MANY_POINTS // 10:
         ax.vlines(across, shown - model.relative_scale, shown + model.relative_scale, style.GREY, lw=0.6)
     if (shown != y).any():
-        ax.set_ylim(shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown))
+        _keep_to(ax, shown.min() - 0.08 * np.ptp(shown), shown.max() + 0.08 * np.ptp(shown))
     style.legend(ax)
     points.name_rows(ax, across, shown, model.index, outliers, np.where(shown != y, y, np.nan))
     return ax
+
+
+def _keep_to(ax: Axes, low: float, high: float) -> None:
+    """Set the vertical limits, and say which fits a wild row has carried out of sight."""
+    ax.set_ylim(low, high)
+    for line in ax.lines:
+        heights = np.asarray(line.get_ydata())
+        if not ((low < heights) & (heights < high)).any():
+            line.set_label(f"{line.get_label()} (off the scale)")
 
 
 def _responses(posterior: Posterior) -> np.ndarray:

@@ -31,7 +31,7 @@ def influence(result: Any, name: str | None = None, *, ax: Axes | None = None) -
         sizes, cause, outliers = _shifts(result.shifts, name), "", np.array([], int)
     else:
         posterior, outliers = reported(result), outliers_of(result)
-        cause = " on deletion" if result is posterior else " on deletion, normal errors"
+        cause = " on deletion" if result is posterior else " of the normal fit"
         if result is not posterior and name is None:
             sizes = result.rows["influence"]
         else:
@@ -44,6 +44,7 @@ def influence(result: Any, name: str | None = None, *, ax: Axes | None = None) -
     ax.vlines(across[largest], 0, heights[largest], "#BBBBBB", linewidth=0.8, zorder=1)
     points.draw_rows(ax, across, heights, outliers)
     style.reference_line(ax, y=0)
+    ax.locator_params(axis="x", integer=True)
     style.compress_tails(ax, "y", heights)
     style.legend(ax)
     named = pd.unique(

@@ -89,6 +89,7 @@ def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: list[str]) -> Non
                     ha="center",
                     va="center",
                     fontsize=8,
+                    bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
                     arrowprops=leader | {"patchA": None, "relpos": (side < 0, 0.5)} if abs(up) > 1 else None,
                 ).set_in_layout(False)
                 break

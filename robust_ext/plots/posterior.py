@@ -88,13 +88,15 @@ def qq(result: Report | Posterior, *, ax: Axes | None = None) -> Axes:
 
     what = "residual / scale" if model.y.ndim == 1 else "Mahalanobis distance"
     ax = style.prepare(ax, f"quantile of {model.family!r}", what)
-    ax.plot(expected[[0, -1]], expected[[0, -1]], color=style.BLUE, label="expected", zorder=2.2)
+    line = np.sinh(np.linspace(*np.arcsinh(expected[[0, -1]]).tolist(), num=200))  # a log axis may bend it
+    ax.plot(line, line, color=style.BLUE, label="expected", zorder=2.2)
     ranks = np.full(len(weights), -1)
     ranks[rows] = np.arange(len(rows))
     outliers = ranks[outliers_of(result)]
     outliers = outliers[outliers >= 0]
     points.draw_rows(ax, expected, observed, outliers)
-    style.compress_tails(ax, "xy", np.concatenate([expected, observed]))
+    style.compress_tails(ax, "x", expected)
+    style.compress_tails(ax, "y", observed)
     style.legend(ax)
     points.name_rows(ax, expected, observed, model.index[rows], outliers)
     return ax

@@ -60,13 +60,13 @@ def legend(ax: Axes) -> None:
     if not handles:
         return
     width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    columns = int(width / (0.55 + 0.062 * max(map(len, labels))))  # inches for a key and for a letter
+    widths = np.cumsum(sorted((0.5 + 0.06 * len(label) for label in labels), reverse=True))  # inches
     ax.legend(
         handles,
         labels,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(columns, 1),
+        ncols=max(int((widths <= width).sum()), 1),
         frameon=False,
         fontsize="small",
         borderaxespad=0.1,
@@ -91,14 +91,11 @@ def name_heights(ax: Axes, names: Iterable[object]) -> None:
 
 
 def compress_tails(ax: Axes, which: str, values: np.ndarray) -> None:
-    """Where standardised values run very far, keep the axes linear to 5 and make them logarithmic beyond."""
-    from matplotlib.ticker import SymmetricalLogLocator
-
-    if np.abs(values).max() <= 40:
+    """Where standardised values run very far, keep an axis linear to 10 and make it logarithmic beyond."""
+    decades = np.log10(max(np.abs(values).max(), 10) / 10)
+    if decades < 0.7:
         return
-    for name in which:
-        getattr(ax, f"set_{name}scale")("symlog", linthresh=5, linscale=1)
-        axis = getattr(ax, f"{name}axis")
-        axis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10))
-        axis.set_major_formatter("{x:g}")
-        axis.set_label_text(f"{axis.get_label_text()} (log beyond 5)")
+    getattr(ax, f"set_{which}scale")("symlog", linthresh=10, linscale=max(decades / 2, 1))
+    axis = getattr(ax, f"{which}axis")
+    axis.set_major_formatter("{x:g}")
+    axis.set_label_text(f"{axis.get_label_text()}, log beyond 10")
