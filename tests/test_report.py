@@ -51,7 +51,15 @@ def test_a_report_is_self_contained_and_inert(data, tmp_path):
     assert len(page.links) >= 7
     assert all(link.startswith("data:image/svg+xml") for link in page.links)
     assert {"<i>y</i>", "$a_$ 温度"} <= page.plotted_text()
-    order = [report.headline, "Plots", "Priors", "Jeffreys", "Outliers, worst first", "Seed123", rx.__version__]
+    order = [
+        report.headline,
+        "Plots",
+        "Priors",
+        "Jeffreys",
+        "Outliers, worst first",
+        "Seed123",
+        rx.__version__,
+    ]
     places = [page.text.index(part) for part in order]
     assert places == sorted(places)
     assert ROW in page.text

@@ -34,7 +34,11 @@ def rows_to_fit(options: Namespace) -> pd.DataFrame:
     columns = [name for name in parsed.columns if name != _ANY_OTHER]
     groups = [name for name in options.by if name not in columns]
     columns += filter(None, (getattr(options, role) for role in ROW_COLUMNS))
-    return _read(options, columns, parsed.categorical, groups, others=_ANY_OTHER in parsed.columns)
+    table = _read(options, columns, parsed.categorical, groups, others=_ANY_OTHER in parsed.columns)
+    for name in groups:  # read as text to keep 007 apart from 7; plain integers should sort as numbers
+        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(cell)) for cell in table[name].unique()):
+            table[name] = table[name].astype("int64")
+    return table
 
 
 def rows_to_predict(options: Namespace, posterior: Posterior) -> pd.DataFrame:

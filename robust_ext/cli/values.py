@@ -33,7 +33,10 @@ _SHORT_NAMES = {
 
 def family(text: str) -> families.Family:
     """A family, such as `normal`, `t(4)` or `RamsayNovick(a=0.3, b=1)`."""
-    return _read("--family", text, FAMILIES)
+    value = _read("--family", text, FAMILIES)
+    if not isinstance(value, families.Family):
+        raise ValueError(f"--family {text}: it is not a family; {checks.suggestion(text, FAMILIES)}")
+    return value
 
 
 def scale(text: str) -> Any:

@@ -41,6 +41,7 @@ def read_table(
     """
     _check_options(separator, decimal, header_line)
     wanted = list(dict.fromkeys(columns or ()))
+    others = others or columns is None
     missing = MISSING if na is None else tuple(na)
     suffix = Path(path).suffix.lower()
     try:
@@ -106,7 +107,7 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
 def _choose(wanted: list[str], names: list[str], others: bool) -> dict[str, int]:
     """The position in the file of each column to return."""
     chosen = {name: find_column(name, names) for name in wanted}
-    if others or not wanted:
+    if others:
         taken = set(chosen.values())
         for position, name in enumerate(names):
             if name in chosen and position not in taken:

@@ -89,7 +89,9 @@ def test_analyze_writes_everything_asked_for(run, shop, tmp_path):
 
 def test_moments_that_do_not_exist_are_null(run, tmp_path):
     (tmp_path / "few.csv").write_text("y\n1\n2.5\n4\n")
-    assert strict(run("fit", "few.csv", "y ~ 1", "--family", "normal", "--json"))["estimates"][0]["sd"] is None
+    assert (
+        strict(run("fit", "few.csv", "y ~ 1", "--family", "normal", "--json"))["estimates"][0]["sd"] is None
+    )
 
 
 def test_predictions_keep_rows_categories_and_text(run, shop, tmp_path):
@@ -124,7 +126,9 @@ def test_groups_are_fitted_on_their_own(run, shop):
     assert table["robust_needed"].to_dict() == {"'=A1": "False", "007": "True", "7": "False"}
     assert table.loc["007", "outlier_rows"] == "5"
     assert "007" in printed
-    document = strict(run("fit", "shop.csv", "y ~ x", "--by", "kind", "--by", "bar", "--family", "t(4)", "--json"))
+    document = strict(
+        run("fit", "shop.csv", "y ~ x", "--by", "kind", "--by", "bar", "--family", "t(4)", "--json")
+    )
     assert len({(row["kind"], row["bar"]) for row in document["estimates"]}) == 6
 
 
@@ -167,7 +171,9 @@ def test_a_missing_extra_is_reported_before_any_work(run, monkeypatch):
 
 def test_help_loads_no_heavy_module_and_data_may_be_piped():
     def python(*arguments, **options):
-        return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True, **options)
+        return subprocess.run(
+            [sys.executable, *arguments], capture_output=True, text=True, check=True, **options
+        )
 
     imported = python("-X", "importtime", "-m", "robust_ext", "--help").stderr
     assert not [name for name in ("pandas", "formulaic", "matplotlib", "scipy.stats") if name in imported]

@@ -30,7 +30,9 @@ def test_a_printed_family_reads_back(family):
     assert values.family(repr(family)) == family
 
 
-@pytest.mark.parametrize("text", ["", "4", "t(", "t(2 + 2)", "t(-1)", "t(1, 2)", "slash", "t(*[1])", "print(1)"])
+@pytest.mark.parametrize(
+    "text", ["", "4", "t(", "t(2 + 2)", "t(-1)", "t(1, 2)", "slash", "t(*[1])", "print(1)"]
+)
 def test_anything_else_is_refused_and_never_run(text, capsys):
     with pytest.raises(ValueError, match="--family"):
         values.family(text)
@@ -40,5 +42,8 @@ def test_anything_else_is_refused_and_never_run(text, capsys):
 def test_priors_by_name():
     normal = rx.priors.Normal(0, 1)
     assert values.coefficient_priors(["Normal(mean=0, sd=1)"]) == normal
-    assert values.coefficient_priors(["log(x)=Normal(0, sd=1)", "z=flat"]) == {"log(x)": normal, "z": rx.priors.Flat()}
+    assert values.coefficient_priors(["log(x)=Normal(0, sd=1)", "z=flat"]) == {
+        "log(x)": normal,
+        "z": rx.priors.Flat(),
+    }
     assert values.scale("2.5") == 2.5
