@@ -1,5 +1,5 @@
 from robust_ext._core.memory cimport Arena
-from robust_ext._core.mixture cimport Component, Mixture
+from robust_ext._core.mixture cimport Mixture
 from robust_ext._core.parameters cimport Parameters
 from robust_ext._core.rows cimport Rows
 from robust_ext._core.target cimport Target
@@ -15,6 +15,7 @@ cdef class Climber:
     cdef Arena arena
     cdef int size
     cdef bint informative
+    cdef bint holding_shapes
     cdef double* frame  # upper, with frame frame' about the posterior covariance here
     cdef double* prior_precision
     cdef double* tilt  # per response: the power of its scale that the other coordinates' volume adds
@@ -36,10 +37,7 @@ cdef class Climber:
 
     # Climb in place. KNOWN means that it is heading for a mode in `known`, whose log posteriors are `heights`.
     cdef int climb(self, double* theta, Mixture known, const double* heights) except -1 nogil
-    # At a summit: correct the frame by the curvature over about one standard deviation.
-    cdef int polish(self, double* theta) except -1 nogil
     cdef int set_frame(self, const double* theta) except -1 nogil
-    cdef void describe(self, const double* theta, Component* component) noexcept nogil
     # What the climb adds to the log posterior. Its derivatives are added to `gradient`, if not null.
     cdef double lift(self, const double* theta, double* gradient) noexcept nogil
 
@@ -47,9 +45,3 @@ cdef class Climber:
     cdef int ascend(self, double* theta, Mixture known, const double* heights) except -1 nogil
     cdef int probe(self, const double* theta, double* value, double* gradient) except -1 nogil
     cdef bint in_basin(self, const double* theta, double value, Mixture known, const double* heights) noexcept nogil
-
-
-# |theta - centre|^2 in the frame whose inverse is given. `work` holds `size` doubles.
-cdef double separation(
-    const double* theta, const double* centre, const double* inverse, int size, double* work
-) noexcept nogil

@@ -1,4 +1,4 @@
-"""Climbs to one mode, and measures its width.
+"""Climbs to one mode.
 
 The joint density can grow without bound where the scale vanishes around an exact fit to a few rows, though
 there is no mass there. So the climb is on the density times the volume that the coefficients have at each
@@ -9,17 +9,13 @@ least squares, which is renewed as the scale changes.
 from libc.math cimport INFINITY, fabs, isfinite, log, sqrt
 
 from robust_ext._core.linalg cimport (
-    add_gram,
     add_scaled,
     cholesky,
     clip,
     copy,
     dot,
-    eigen,
-    fill,
     invert_upper,
     multiply,
-    reverse_cholesky,
     scale,
     times_upper,
 )
@@ -28,11 +24,11 @@ from robust_ext._core.mixture cimport Component, Mixture
 from robust_ext._core.parameters cimport link
 from robust_ext._core.rows cimport Rows, weight_of
 from robust_ext._core.target cimport Target
+from robust_ext._core.transport cimport separation
 
 cdef enum:
     STEPS = 15  # in one frame
     FRAMES = 80
-    POLISHES = 12
 
 cdef double CLOSE_ENOUGH = 0.004  # squared standard deviations from the summit
 cdef double LONGEST_STEP = 2  # in a log scale or a shape
@@ -56,14 +52,19 @@ cdef class Climber:
         self.informative = self.parameters.prior_precision(self.prior_precision, self.work)
 
     cdef int climb(self, double* theta, Mixture known, const double* heights) except -1 nogil:
-        cdef int _, outcome = FAILED
-        for _ in range(FRAMES):
+        cdef int turn, outcome = FAILED
+        # A rough start fits badly, and free shapes would flee to the tails that suit a bad fit.
+        self.holding_shapes = self.parameters.n_shapes > 0
+        for turn in range(FRAMES):
             if not self.set_frame(theta):
-                return FAILED
+                break
             outcome = self.ascend(theta, known, heights)
+            if self.holding_shapes and (outcome == SUMMIT or (outcome == STALE and turn > 5)):
+                self.holding_shapes, outcome = False, STALE
             if outcome != STALE:
-                return outcome
-        return SUMMIT
+                break
+        self.holding_shapes = False
+        return SUMMIT if outcome == STALE else outcome
 
     cdef double lift(self, const double* theta, double* gradient) noexcept nogil:
         cdef int first = self.parameters.first_scale, j
@@ -105,7 +106,7 @@ cdef class Climber:
                 return KNOWN
             quasi_newton(gradient, direction, steps, changes, pairs, d, stride)
             slope = dot(gradient, direction, d)
-            if not slope > CLOSE_ENOUGH:
+            if not slope > (1 if self.holding_shapes else CLOSE_ENOUGH):
                 outcome = SUMMIT
                 break
             copy(move, direction, d)
@@ -215,7 +216,9 @@ cdef class Climber:
             for j in range(i, d):
                 precision[i * d + j] *= slopes[i] * slopes[j]
             if self.parameters.low[i] > -INFINITY or self.parameters.high[i] < INFINITY:
-                precision[i * d + i] += 0.5 + (0.03 * self.rows.total if i >= self.parameters.first_shape else 0)
+                precision[i * d + i] += 0.5
+            if i >= self.parameters.first_shape:
+                precision[i * d + i] += 1e30 if self.holding_shapes else 0.03 * self.rows.total
         for _ in range(5):
             copy(self.frame, precision, d * d)
             for i in range(d):
@@ -239,80 +242,6 @@ cdef class Climber:
         for j in range(k):
             self.tilt[j] = self.free_share * p + 2 * j + 1 - k
         return True
-
-    cdef int polish(self, double* theta) except -1 nogil:
-        """Differences over a whole standard deviation see the width that matters, across any kink."""
-        cdef int d = self.size, i, j, _
-        cdef double* points = self.probes
-        cdef double* gradients = points + 2 * d * d
-        cdef double* curvature = self.matrix
-        cdef double* values = self.history
-        cdef bint settled
-        for _ in range(POLISHES):
-            for i in range(d):
-                for j in range(d):
-                    points[i * d + j] = theta[j] + self.frame[j * d + i]
-                    points[(d + i) * d + j] = theta[j] - self.frame[j * d + i]
-            self.target.evaluate(points, 2 * d, NULL, gradients)
-            for i in range(2 * d):
-                self.lift(points + i * d, gradients + i * d)
-            add_scaled(gradients + d * d, -1, gradients, d * d)
-            gradients += d * d
-            times_upper(gradients, d, d, self.frame, False)
-            settled = True
-            for i in range(d):
-                # A step that overshot into a wall or an overflow says only that it was too long.
-                if not (gradients[i * d + i] < 50 and dot(gradients + i * d, gradients + i * d, d) < 1e6):
-                    settled = False
-                    for j in range(d):
-                        self.frame[j * d + i] *= 0.3
-            for i in range(d):
-                for j in range(d):
-                    curvature[i * d + j] = 0.25 * (gradients[i * d + j] + gradients[j * d + i])
-            gradients -= d * d
-            if not settled:
-                continue
-            if not eigen(curvature, d, values):
-                break
-            for i in range(d):
-                settled = settled and 0.35 < values[i] < 2.5
-                scale(curvature + i * d, 1 / sqrt(clip(values[i], 0.1, 30)), d)
-            fill(points, 0, d * d)
-            add_gram(curvature, d, d, points)
-            if not reverse_cholesky(points, d):
-                break
-            times_upper(self.frame, d, d, points, False)
-            self.target.workers.poll(<double>d * d * d)
-            if settled:
-                break
-            self.ascend(theta, None, NULL)
-        return 0
-
-    cdef void describe(self, const double* theta, Component* component) noexcept nogil:
-        cdef int d = self.size, fast = self.parameters.n_coefficients, k = self.parameters.n_scales, j
-        cdef double share = 0
-        copy(component.map.centre, theta, d)
-        copy(component.map.frame, self.frame, d * d)
-        fill(component.map.widening, 0, d)
-        self.parameters.unpack(theta, self.values, self.values + d)
-        for j in range(self.parameters.first_scale, self.parameters.first_shape):
-            share += self.parameters.low[j] / self.values[j] / k
-        component.map.floor_share = share = min(share, 0.999)
-        for j in range(self.parameters.first_scale, self.parameters.first_shape):
-            add_scaled(
-                component.map.widening, self.free_share * self.values[d + j] / self.values[j] / (k * (1 - share)),
-                self.frame + j * d + fast, d - fast,
-            )
-        component.df = clip(self.rows.total - self.rows.p, 3, 1e4)
-
-
-cdef double separation(
-    const double* theta, const double* centre, const double* inverse, int size, double* work
-) noexcept nogil:
-    copy(work, theta, size)
-    add_scaled(work, -1, centre, size)
-    times_upper(work, 1, size, inverse, True)
-    return dot(work, work, size)
 
 
 cdef void quasi_newton(

@@ -21,6 +21,7 @@ from robust_ext._core.random_walk import RandomWalk
 
 SAMPLERS = {"independence": Independence, "hmc": Hamiltonian, "random-walk": RandomWalk}
 
+cdef int ATTEMPTS = 3
 cdef double GOOD_R_HAT = 1.01
 cdef double SHORTEST = 50  # draws a chain
 cdef double LONGEST = 6  # times the length that independent draws would need; past it the chains are thinned
@@ -45,16 +46,17 @@ cdef class Fit:
     cdef double masses[MOST_MODES]
 
     def __init__(self, Modes search, bit_generator, str method, int chains, double ess, Py_ssize_t draws):
-        cdef bint auto = method == "auto"
+        cdef bint auto = method == "auto", independence = auto or method == "independence"
         self.search, self.target, self.bit_generator = search, search.target, bit_generator
         self.trace, self.ess, self.length = Trace(self.target, chains), ess, draws
         self.choose("independence" if auto else method)
         with nogil:
             self.found = search.search()
             if self.found:
-                if not ((self.sampler.warm_up() or not auto) and self.run(auto)) and auto:
-                    with gil:
-                        self.choose("hmc")
+                if not (independence and self.try_independence(auto)):
+                    if auto:
+                        with gil:
+                            self.choose("hmc")
                     self.sampler.warm_up()
                     self.run(False)
                 self.sampler.find_evidence()
@@ -66,6 +68,18 @@ cdef class Fit:
     cdef choose(self, str method):
         self.method = method
         self.sampler = SAMPLERS[method](self.search, self.trace, self.bit_generator)
+
+    cdef int try_independence(self, bint on_trial) except -1 nogil:
+        """A run that goes badly shows where the proposal is thin, so it is mended and the run begun again."""
+        cdef int attempt
+        for attempt in range(ATTEMPTS):
+            if not self.sampler.warm_up() and on_trial:
+                return False
+            if self.run(on_trial or attempt < ATTEMPTS - 1):
+                return True
+            if self.target.size > 20 and on_trial:  # one more component cannot mend so many dimensions
+                return False
+        return not on_trial
 
     cdef int run(self, bint on_trial) except -1 nogil:
         """True if it converged. A sampler on trial gives up as soon as another would do better."""
@@ -89,11 +103,11 @@ cdef class Fit:
                 return False
             growth = max(1.06 * self.ess / self.trace.least_ess, min((self.trace.worst_r_hat - 1) / (GOOD_R_HAT - 1), 2))
             price = self.target.spent - begun
-            if price * clip(growth, 1.1, 4) > allowed or (price * growth > 3 * allowed and price > 0.1 * allowed):
+            if 1.1 * price > allowed or (price * growth > 5 * allowed and price > 0.2 * allowed):
                 return False
             if self.sampler.uncovered and growth < 1:
                 return False
-            wanted = self.trace.length * clip(growth, 1.1, 4)
+            wanted = self.trace.length * clip(growth, 1.1, min(4, allowed / price))
             while wanted > longest:
                 self.trace.halve()
                 self.sampler.thin *= 2
@@ -103,7 +117,7 @@ cdef class Fit:
     cdef double effort(self) noexcept nogil:
         """The nanoseconds that a sampler may spend, by the target's own clock."""
         cdef double ideal = max(self.ess, 1000) * self.target.draw_cost
-        return clip(1500 * ideal, 2.5e6 * max(self.ess, 1000), max(3e7 * max(self.ess, 1000), 100 * ideal))
+        return clip(1500 * ideal, 4e6 * max(self.ess, 1000), max(3e7 * max(self.ess, 1000), 100 * ideal))
 
     cdef int extend(self, double length) except -1 nogil:
         """In stretches, to report progress."""

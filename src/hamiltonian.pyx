@@ -20,7 +20,8 @@ cdef class Hamiltonian(Local):
         self.momenta = self.arena.doubles(self.chains * self.size)
         self.gradients = self.arena.doubles(self.chains * self.size)
         self.candidate_gradients = self.arena.doubles(self.chains * self.size)
-        self.step_size, self.wanted_acceptance, self.assisted = self.size ** -0.25, 0.8, True
+        self.step_size, self.wanted_acceptance = self.size ** -0.25, 0.8
+        self.assisted = self.size < 100  # beyond that, a fresh draw is seldom accepted
 
     cdef int move(self) except -1 nogil:
         cdef int d = self.size, total = self.chains * d, chain, step
@@ -54,7 +55,7 @@ cdef class Hamiltonian(Local):
         cdef int d = self.size, chain
         for chain in range(self.chains):
             copy(self.work, gradients + chain * d, d)
-            pull_gradient(self.map_of(chain), self.z + chain * d, self.work)
+            pull_gradient(self.map_of(chain), self.z + chain * d, self.work, self.work + d)
             add_scaled(self.momenta + chain * d, size, self.work, d)
 
     cdef void add_energy(self, double sign) noexcept nogil:

@@ -4,7 +4,7 @@ Along such a direction the posterior is the error family itself, heavy tails and
 disagree make two modes. No amount of other data makes it normal.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, log1p, sqrt
 
 from robust_ext._core.climbing cimport Climber
 from robust_ext._core.linalg cimport add_scaled, cholesky, copy, dot, fill, invert_upper, scale, times_upper
@@ -20,7 +20,7 @@ cdef enum:
 
 cdef double LEAST_LEVERAGE = 0.24  # a category of four rows
 cdef double[PROBES] REACHES = [5, 10, 25]  # standard deviations
-cdef double[6] TAIL_DF = [100, 12, 6, 3, 1.5, 0.7]  # the first stands for a normal tail
+cdef double[5] TAIL_DF = [12, 6, 3, 1.5, 0.7]
 
 
 cdef class Levers:
@@ -91,7 +91,7 @@ cdef class Levers:
         cdef double* heights = self.work
         cdef double* points = heights + 2 * PROBES
         cdef double* direction
-        cdef double top, drop
+        cdef double top, drop, reach
         mixture.tail_directions, mixture.tail_df, mixture.n_tails = directions, tail_df, 0
         if self.count == 0:
             return 0
@@ -110,12 +110,15 @@ cdef class Levers:
                     copy(points + i * d, mode.map.centre, d)
                     add_scaled(points + i * d, REACHES[i // 2] * (1 if i % 2 else -1), direction, d)
                 self.target.evaluate(points, 2 * PROBES, heights, NULL)
-                grade = 0
+                grade = -1
                 for i in range(2 * PROBES):
                     drop = top - heights[i]
-                    while grade < 5 and drop < 11 and stretched_drop(REACHES[i // 2], TAIL_DF[grade]) > drop + 2:
-                        grade += 1
-                if grade:
+                    reach = REACHES[i // 2]
+                    if drop < min((5 if self.target.generator.log_concave else 7) + 0.2 * reach, 0.5 * (mode.df + 1) * log1p(reach * reach / mode.df) - 2):
+                        grade = max(grade, 0)
+                        while grade < 4 and stretched_drop(reach, TAIL_DF[grade]) > drop + 2:
+                            grade += 1
+                if grade >= 0:
                     tail_df[mixture.n_tails] = TAIL_DF[grade]
                     mixture.n_tails += 1
         return 0

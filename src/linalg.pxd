@@ -29,11 +29,16 @@ cdef int absorb_rows(double* r, int d, const double* rows, int m) except -1 nogi
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        total += a[i] * b[i]
-    return total
+    cdef double first = 0, second = 0, third = 0, fourth = 0  # four sums do not wait for each other
+    cdef Py_ssize_t i, whole = n - n % 4
+    for i in range(0, whole, 4):
+        first += a[i] * b[i]
+        second += a[i + 1] * b[i + 1]
+        third += a[i + 2] * b[i + 2]
+        fourth += a[i + 3] * b[i + 3]
+    for i in range(whole, n):
+        first += a[i] * b[i]
+    return (first + second) + (third + fourth)
 
 
 cdef inline void add_scaled(double* y, double factor, const double* x, Py_ssize_t n) noexcept nogil:

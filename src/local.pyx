@@ -101,7 +101,7 @@ cdef class Local(Sampler):
         return 0
 
     cdef double length_for(self, double ess) noexcept nogil:
-        return ess * clip(0.6 * self.time, 1.2, 4) / self.chains
+        return 1.25 * ess / self.chains
 
     cdef int find_evidence(self) except -1 nogil:
         return bridge(self)
@@ -121,9 +121,10 @@ cdef class Local(Sampler):
             self.jump()
         if self.assisted:
             self.restart()
-        if self.mixture.n_tails or self.modes.found.count > 1:
-            for _ in range(min(LEVER_MOVES, self.modes.levers.count)):
-                self.pull_lever()
+        for _ in range(
+            min(LEVER_MOVES, self.modes.levers.count, self.mixture.n_tails + self.mixture.count - 1)
+        ):
+            self.pull_lever()
         return 0
 
     cdef void tune(self) noexcept nogil:
@@ -161,8 +162,12 @@ cdef class Local(Sampler):
     cdef int settle(self, bint labelled) noexcept nogil:
         """Accept or reject each candidate, and count those accepted. A labelled move is of the pair."""
         cdef int d = self.size, count = self.mixture.count, chain, total = 0
-        self.mixture.log_density(self.candidates, self.chains, self.candidate_proposals, self.candidate_shares)
-        self.target.spent += (self.chains + 3) * self.mixture.cost()
+        if self.assisted or count > 1:
+            self.mixture.log_density(self.candidates, self.chains, self.candidate_proposals, self.candidate_shares)
+            self.target.spent += (self.chains + 3) * self.mixture.cost()
+        else:
+            fill(self.candidate_shares, 1, self.chains)
+            fill(self.candidate_proposals, 0, self.chains)
         for chain in range(self.chains):
             if labelled:
                 self.log_ratios[chain] += log(

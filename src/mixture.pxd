@@ -1,7 +1,7 @@
 from numpy.random cimport bitgen_t
 
 from robust_ext._core.memory cimport Arena
-from robust_ext._core.transport cimport Transport
+from robust_ext._core.transport cimport MOST_BENDS, Transport
 
 cdef enum:
     MOST_MODES = 32
@@ -14,7 +14,7 @@ cdef struct Component:
 
 
 cdef class Mixture:
-    cdef int size, fast, count, block
+    cdef int size, fast, n_bends, count, block
     cdef Component components[MOST_COMPONENTS]
     cdef double defensive  # the share of each component that is a wide Cauchy
     cdef int n_tails
@@ -43,3 +43,8 @@ cdef class Mixture:
 
 # The log constant of a standard multivariate t.
 cdef double log_t_constant(double df, int size) noexcept nogil
+
+
+cdef inline int map_size(int size) noexcept nogil:
+    """The doubles that define a component's map, in one run from its centre. `refresh` derives the rest."""
+    return size * (2 + MOST_BENDS + size)

@@ -14,21 +14,24 @@ from robust_ext._core.linalg cimport (
     times_upper,
 )
 from robust_ext._core.memory cimport Arena
+from robust_ext._core.parameters cimport Parameters
 from robust_ext._core.randomness cimport choose, gamma, normals, uniform
 from robust_ext._core.scipy_special cimport gammaln
-from robust_ext._core.transport cimport Transport, backward, forward
+from robust_ext._core.transport cimport MOST_BENDS, Transport, backward, forward
 from robust_ext._core.vecmath cimport vector_exp, vector_log
 
 cdef double DEFENSIVE_WIDTH = 1.5
 
 
 cdef class Mixture:
-    def __init__(self, int size, int fast):
-        self.size, self.fast, self.block = size, fast, 128
+    def __init__(self, Parameters parameters):
+        cdef int size = parameters.size
+        self.size, self.fast, self.block = size, parameters.n_coefficients, 128
+        self.n_bends = min(MOST_BENDS, parameters.n_shapes + (parameters.n_scales == 1))
         self.arena = Arena()
         self.points = self.arena.doubles(self.block * size)
         self.terms = self.arena.doubles(2 * MOST_COMPONENTS * self.block)
-        self.work = self.arena.doubles(2 * self.block)
+        self.work = self.arena.doubles(5 * self.block)
         self.labels = self.arena.indices(2 * self.block)
         self.defensive = 0.02
 
@@ -37,14 +40,15 @@ cdef class Mixture:
         cdef Component* component = self.components + self.count
         cdef Transport* t = &component.map
         if t.centre == NULL:
-            t.size, t.fast = d, self.fast
-            t.centre = self.arena.doubles(2 * d * (d + 1))
+            t.size, t.fast, t.n_bends = d, self.fast, self.n_bends
+            t.centre = self.arena.doubles(map_size(d) + d * d)
             t.widening = t.centre + d
-            t.frame = t.widening + d
+            t.bends = t.widening + d
+            t.frame = t.bends + MOST_BENDS * d
             t.inverse = t.frame + d * d
         self.count += 1
         if original:
-            copy(t.centre, original.map.centre, d * (d + 2))
+            copy(t.centre, original.map.centre, map_size(d))
             t.floor_share, component.df, component.weight = original.map.floor_share, original.df, original.weight
         return component
 

@@ -15,6 +15,7 @@ cdef class Modes:
     cdef Mixture found  # one component a mode, weighted by its Laplace mass once the search ends
     cdef double heights[MOST_MODES]  # log posteriors
     cdef double log_masses[MOST_MODES]
+    cdef double* shifts  # from each summit to the middle of its mass
     cdef bint crowded  # there are more modes that matter than can be listed
     cdef bint unimodal
 

@@ -1,18 +1,20 @@
 """Finds the posterior's modes, by climbing from starts that are promising and unlike those already tried."""
 
-from libc.math cimport INFINITY, M_PI, exp, log
+from libc.math cimport INFINITY, exp
 
-from robust_ext._core.climbing cimport SUMMIT, Climber, separation
+from robust_ext._core.climbing cimport SUMMIT, Climber
 from robust_ext._core.levers cimport Levers
-from robust_ext._core.linalg cimport add_scaled, clip, copy, dot, fill, log_determinant, times_upper
+from robust_ext._core.linalg cimport add_scaled, clip, copy, dot, fill, times_upper
 from robust_ext._core.memory cimport Arena, start
 from robust_ext._core.mixture cimport MOST_MODES, Component, Mixture
 from robust_ext._core.parameters cimport Parameters
 from robust_ext._core.selection cimport largest
 from robust_ext._core.target cimport Target
+from robust_ext._core.transport cimport separation
+from robust_ext._core.widths cimport describe, laplace_log_mass, measure
 
 cdef double MATTERS = 12  # a mode whose Laplace log mass is within this of the heaviest's is sampled
-cdef double SHAPE_SPREAD = 2.5  # in theta: each start is also tried with each shape this far either way
+cdef double SHAPE_SPREAD = 3  # in theta: starts are tried with each shape this far either side of its prior's centre
 cdef double VALLEY = 0.1  # two summits with a shallower dip between them are one mode
 
 
@@ -21,15 +23,15 @@ cdef class Modes:
 
     def __init__(self, Target target, coefficients, roots, draws, bint unimodal):
         cdef Parameters parameters = target.parameters
-        cdef int d = target.size, k = target.rows.k, i
+        cdef int d = target.size, k = target.rows.k, i, variant
         cdef int surveyed = min(len(roots), 2 if unimodal else max(8, <int>(3e5 / target.draw_cost)))
         cdef int given = 0 if draws is None else len(draws)
         self.target, self.parameters, self.unimodal, self.arena = target, parameters, unimodal, Arena()
         self.climber, self.levers = Climber(target), Levers(target)
-        self.found = Mixture(d, parameters.n_coefficients)
-        self.starts = self.arena.doubles((given + surveyed + 1) * d)
-        self.promise = self.arena.doubles(given + surveyed + 1)
-        self.nearest = self.arena.doubles(given + surveyed + 1)
+        self.found = Mixture(parameters)
+        cdef int room = given + surveyed + 1 + 4 * parameters.n_shapes
+        self.starts, self.shifts = self.arena.doubles(room * d), self.arena.doubles((MOST_MODES + 1) * d)
+        self.promise, self.nearest = self.arena.doubles(room), self.arena.doubles(room)
         self.work = self.arena.doubles(parameters.work_size + (2 * parameters.n_shapes + 6) * (d + 1))
         cdef const double* fits = start(coefficients)
         cdef const double* fit_roots = start(roots)
@@ -41,8 +43,13 @@ cdef class Modes:
         parameters.assemble(fits, fit_roots, values)
         if move_to_prior(parameters, values):
             add_start(self, values)
-        self.n_firm = self.n_starts + 2
-        for i in range(surveyed):
+        for i in range(2):
+            parameters.assemble(fits + i * parameters.n_coefficients, fit_roots + i * k * k, values)
+            for variant in range(0 if parameters.n_shapes == 0 else 1, 1 + 2 * parameters.n_shapes):
+                add_start(self, values)
+                vary_shape(parameters, self.starts + (self.n_starts - 1) * d, variant)
+        self.n_firm = self.n_starts
+        for i in range(2, surveyed):
             parameters.assemble(fits + i * parameters.n_coefficients, fit_roots + i * k * k, values)
             add_start(self, values)
 
@@ -70,6 +77,7 @@ cdef class Modes:
         for c in range(self.found.count):
             if self.log_masses[c] > self.log_masses[best] - MATTERS:
                 component = mixture.add(self.found.components + c)
+                add_scaled(component.map.centre, 1, self.shifts + c * self.target.size, self.target.size)
                 component.weight = exp(0.7 * (self.log_masses[c] - self.log_masses[best])) + 0.02
                 mixture.refresh(component)
         mixture.normalise()
@@ -83,11 +91,10 @@ cdef class Modes:
         cdef double* heights = self.work
         cdef double* points = heights + variants
         fill(self.nearest, INFINITY, self.n_starts)
-        for i in range(self.n_starts if variants > 1 else 0):
+        for i in range(self.n_firm, self.n_starts if variants > 1 else 0):
             for j in range(variants):
                 copy(points + j * d, self.starts + i * d, d)
-                if j:
-                    points[j * d + self.parameters.first_shape + (j - 1) // 2] += SHAPE_SPREAD * (1 if j % 2 else -1)
+                vary_shape(self.parameters, points + j * d, j)
             self.target.evaluate(points, variants, heights, NULL)
             copy(self.starts + i * d, points + largest(heights, variants) * d, d)
         self.target.evaluate(self.starts, self.n_starts, self.promise, NULL)
@@ -164,11 +171,13 @@ cdef class Modes:
             self.heights[place] + self.climber.lift(self.found.components[place].map.centre, NULL)
         ):
             return False
-        if self.climber.height + log_determinant(self.climber.frame, d) > best - 3 * MATTERS - 2 * d:
-            self.climber.polish(theta)
+        cdef double* shift = self.shifts + MOST_MODES * d
+        cdef double log_mass = laplace_log_mass(self.climber)
+        fill(shift, 0, d)
+        if log_mass > best - 3 * MATTERS - d:
+            log_mass = measure(self.climber, theta, shift)
             if place < 0 and self.same_hill(theta) >= 0:
                 return False
-        cdef double log_mass = self.climber.height + log_determinant(self.climber.frame, d) + 0.5 * d * log(2 * M_PI)
         if not -INFINITY < log_mass < INFINITY:
             return False
         if place < 0 and self.found.count < MOST_MODES:
@@ -182,7 +191,8 @@ cdef class Modes:
             self.crowded = self.crowded or min(log_mass, self.log_masses[place]) > best - 0.5 * MATTERS
             if log_mass < self.log_masses[place]:
                 return False
-        self.climber.describe(theta, self.found.components + place)
+        copy(self.shifts + place * d, shift, d)
+        describe(self.climber, theta, self.found.components + place)
         self.found.refresh(self.found.components + place)
         self.heights[place], self.log_masses[place] = self.climber.height, log_mass
         return log_mass > best - MATTERS and best > -INFINITY and not self.crowded
@@ -232,6 +242,12 @@ cdef class Modes:
 cdef void add_start(Modes modes, const double* values) noexcept:
     modes.target.parameters.pack(values, modes.starts + modes.n_starts * modes.target.size)
     modes.n_starts += 1
+
+
+cdef void vary_shape(Parameters parameters, double* theta, int variant) noexcept nogil:
+    """Variant 0 is no change; the others move each shape up, then down."""
+    if variant:
+        theta[parameters.first_shape + (variant - 1) // 2] += SHAPE_SPREAD if variant % 2 else -SHAPE_SPREAD
 
 
 cdef bint move_to_prior(Parameters parameters, double* values) noexcept:

@@ -16,7 +16,7 @@ cdef class Sampler:
         self.modes, self.trace, self.target = modes, trace, modes.target
         self.chains, self.size, self.thin = trace.chains, self.target.size, 1
         self.stream = stream_of(bit_generator)
-        self.mixture = Mixture(self.size, self.target.parameters.n_coefficients)
+        self.mixture = Mixture(self.target.parameters)
         self.arena = Arena()
         self.theta, self.heights = self.arena.doubles(self.chains * self.size), self.arena.doubles(self.chains)
         self.pareto_k = NAN

@@ -4,10 +4,10 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from numpy.random cimport bitgen_t
 
-from robust_ext._core.linalg cimport add_scaled, copy, fill, scale
+from robust_ext._core.linalg cimport add_scaled, clip, copy, fill, scale
 from robust_ext._core.memory cimport Arena, start
 from robust_ext._core.randomness cimport below, stream_of
-from robust_ext._core.rows cimport Rows, weight_of
+from robust_ext._core.rows cimport Rows
 from robust_ext._core.selection cimport largest, select, sort
 from robust_ext._core.trimming cimport Trimmer
 from robust_ext._core.workers cimport Workers
@@ -16,7 +16,7 @@ import numpy as np
 
 cdef enum:
     SUBSAMPLE = 300
-    SUBSAMPLE_PER_COLUMN = 8
+    SUBSAMPLE_PER_COLUMN = 12
     MOST_TRIALS = 400
     FINALISTS = 24
 
@@ -56,7 +56,7 @@ cdef class Survey:
         # Enough trials to draw a few clean subsets when 40% of the rows are bad, if they cost little.
         cdef double budget = 1e6 + 6 * rows.n * rows.width * k
         cdef double enough = min(MOST_TRIALS, 16 + 6 * 1.67 ** min(p + k - 1, 20))
-        self.trials = <int>max(6, min(enough, budget / (3 * self.part.step_cost)))
+        self.trials = <int>max(7, min(enough, budget / (3 * self.part.step_cost)))
         self.projections = self.arena.doubles(2 * self.trials * self.size)
         self.tightness = self.arena.doubles(self.trials)
         self.starts = self.arena.doubles((2 + 2 * FINALISTS) * self.size)
@@ -112,11 +112,13 @@ cdef class Survey:
             self.part.restart(projection)
             if trial == 0:
                 self.part.trim(projection)
-            elif trial == 1:
-                for i in range(self.sample.n):
-                    self.part.kept[i] = weight_of(self.sample, i)
-            elif trial == 2 or trial % 4 == 3 and self.rows.width > 3:
-                self.keep_central(-1 if trial == 2 else below(self.stream, self.sample.n))
+            elif trial < 4:
+                self.part.keep_all()
+                for i in range(3 if trial > 1 else 0):
+                    if self.part.refit(projection):
+                        self.keep_side(projection, 1 if trial == 2 else -1, 0.8 - 0.125 * i)
+            elif trial == 4 or trial % 4 == 1 and self.rows.width > 3:
+                self.keep_central(-1 if trial == 4 else below(self.stream, self.sample.n))
             else:
                 used = self.keep_elemental(order, used)
             if self.part.refit(projection):
@@ -153,13 +155,24 @@ cdef class Survey:
             for c in range(q):
                 distances[i] += data[i * q + c] * data[(i if toward < 0 else toward) * q + c] * self.metric[c]
         if toward >= 0:
-            copy(self.column, distances, n)
+            for i in range(n):
+                self.column[i] = clip(distances[i], -INFINITY, INFINITY)
             middle = select(self.column, NULL, n, 0.5 * n)
         for i in range(n):
-            self.column[i] = distances[i] = fabs(distances[i] - middle)
-        middle = select(self.column, NULL, n, 0.5 * n)
+            distances[i] = clip(fabs(distances[i] - middle), 0, INFINITY)
+        self.part.keep_nearest(0.5)
+
+    cdef void keep_side(self, const double* projection, double side, double share) noexcept nogil:
+        """The rows on one side of a fit: many outliers that lie the same way pull it between the two groups."""
+        cdef Py_ssize_t n = self.sample.n, i
+        cdef int j
+        self.sample.measure(projection, self.part.z, self.part.distances)
+        fill(self.part.distances, 0, n)
+        for j in range(self.rows.k):
+            add_scaled(self.part.distances, side, self.part.z + j * n, n)
         for i in range(n):
-            self.part.kept[i] = (distances[i] <= middle) * weight_of(self.sample, i)
+            self.part.distances[i] = clip(self.part.distances[i], -INFINITY, INFINITY)
+        self.part.keep_nearest(share)
 
     cdef int select_starts(self) except -1 nogil:
         """The tightest distinct trials, the best few concentrated to the end, and where they began."""
@@ -198,11 +211,9 @@ cdef class Survey:
         cdef int p = self.rows.p, q = self.rows.width, j, _
         cdef double* plain = self.starts + self.size
         cdef double spread
-        cdef Py_ssize_t i
         self.whole.cover(0.5)
         self.whole.restart(plain)
-        for i in range(self.rows.n):
-            self.whole.kept[i] = weight_of(self.rows, i)
+        self.whole.keep_all()
         for _ in range(4):  # one step can shrink the residuals only so far
             if not self.whole.refit(plain):
                 break

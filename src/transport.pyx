@@ -5,7 +5,7 @@ The stretch is the normal approximation to Student's t of Wallace (1959): z^2 = 
 
 from libc.math cimport copysign, exp, expm1, fabs, log, log1p, sqrt
 
-from robust_ext._core.linalg cimport add_scaled, clip, dot, scale, times_upper
+from robust_ext._core.linalg cimport add_scaled, clip, copy, dot, fill, scale, times_upper
 from robust_ext._core.vecmath cimport vector_exp, vector_log
 
 cdef double WIDEST = 40  # in logs
@@ -13,10 +13,13 @@ cdef double NEAR_ZERO = 1e-6
 
 
 cdef void forward(const Transport* t, double* points, int m, double* log_jacobians, double* work) noexcept nogil:
-    cdef int i, tail
+    cdef int i, j, tail
     cdef double* point
+    cdef double* bows = work + m
     cdef double z, x
-    widths(t, points, m, work, log_jacobians)
+    for i in range(m):
+        log_jacobians[i] = bend(t, points + i * t.size, bows + i * MOST_BENDS)
+    widen(t, points, m, work, log_jacobians)
     for i in range(m):
         point = points + i * t.size
         for tail in range(t.n_tails):
@@ -25,6 +28,8 @@ cdef void forward(const Transport* t, double* points, int m, double* log_jacobia
             add_scaled(point, x - z, direction(t, tail), t.fast)
             log_jacobians[i] += log_stretch(z, x, t.tail_df[tail])
         scale(point, work[i], t.fast)
+        for j in range(t.n_bends):
+            add_scaled(point, bows[i * MOST_BENDS + j], t.bends + j * t.size, t.fast)
     times_upper(points, m, t.size, t.frame, True)
     for i in range(m):
         add_scaled(points + i * t.size, 1, t.centre, t.size)
@@ -35,27 +40,39 @@ cdef void backward(
 ) noexcept nogil:
     cdef int i, tail
     cdef double* point
+    cdef double* slopes = work + m
     cdef double z, x
     for i in range(m):
         add_scaled(points + i * t.size, -1, t.centre, t.size)
     times_upper(points, m, t.size, t.inverse, True)
-    widths(t, points, m, work, log_jacobians)
+    fill(log_jacobians, 1, m)
+    widen(t, points, m, work, log_jacobians)
     for i in range(m):
         point = points + i * t.size
         if squares:
             squares[i] = dot(point, point, t.size)
+        slopes[i] = unbend(t, point)
         scale(point, 1 / work[i], t.fast)
         for tail in range(t.n_tails):
             x = dot(point, direction(t, tail), t.fast)
             z = unstretch(x, t.tail_df[tail])
             add_scaled(point, z - x, direction(t, tail), t.fast)
             log_jacobians[i] += log_stretch(z, x, t.tail_df[tail])
+    vector_log(slopes, slopes, m)
+    add_scaled(log_jacobians, 1, slopes, m)
 
 
-cdef void pull_gradient(const Transport* t, const double* z, double* gradient) noexcept nogil:
-    cdef double width = width_at(t, z), outward, along, x, slope, bend, df, pull
-    cdef int tail
+cdef void pull_gradient(const Transport* t, const double* z, double* gradient, double* work) noexcept nogil:
+    cdef double bows[MOST_BENDS]
+    cdef double pulls[MOST_BENDS]
+    cdef double width, outward, along, x, slope, df, pull, root
+    cdef int slow = t.size - t.fast, tail, j, c
+    copy(work, z, t.size)
+    bend(t, work, bows)
+    width = width_at(t, work)
     times_upper(gradient, 1, t.size, t.frame, False)
+    for j in range(t.n_bends):
+        pulls[j] = dot(gradient, t.bends + j * t.size, t.fast)
     scale(gradient, width, t.fast)
     outward = dot(z, gradient, t.fast)
     for tail in range(t.n_tails):
@@ -63,17 +80,33 @@ cdef void pull_gradient(const Transport* t, const double* z, double* gradient) n
         if fabs(along) > NEAR_ZERO:
             x = stretch(along, df)
             slope = exp(log_stretch(along, x, df))
-            bend = 1 / along - slope / x + 2 * along / df
             pull = dot(gradient, direction(t, tail), t.fast)
             outward += (x - along) * pull
-            add_scaled(gradient, (slope - 1) * pull + bend, direction(t, tail), t.fast)
-    add_scaled(gradient + t.fast, (1 - t.floor_share / width) * (outward + t.fast), t.widening, t.size - t.fast)
+            add_scaled(
+                gradient, (slope - 1) * pull + 1 / along - slope / x + 2 * along / df, direction(t, tail), t.fast
+            )
+    add_scaled(gradient + t.fast, (1 - t.floor_share / width) * (outward + t.fast), t.widening, slow)
+    for j in range(t.n_bends):
+        pulls[j] += dot(gradient + t.fast, t.bends + j * t.size + t.fast, slow)
+    for j in range(t.n_bends):
+        c = t.size - t.n_bends + j
+        root, slope = bows[j] - bow(0) + 2, t.bends[j * t.size + c]
+        gradient[c] += pulls[j] * z[c] / root + 4 * slope / (root * root * (root + slope * z[c]))
 
 
-cdef double width_at(const Transport* t, const double* z) noexcept nogil:
-    cdef double width, log_jacobian
-    widths(t, z, 1, &width, &log_jacobian)
+cdef double width_at(const Transport* t, const double* u) noexcept nogil:
+    cdef double width, jacobian = 1
+    widen(t, u, 1, &width, &jacobian)
     return width
+
+
+cdef double separation(
+    const double* theta, const double* centre, const double* inverse, int size, double* work
+) noexcept nogil:
+    copy(work, theta, size)
+    add_scaled(work, -1, centre, size)
+    times_upper(work, 1, size, inverse, True)
+    return dot(work, work, size)
 
 
 cdef double stretched_drop(double x, double df) noexcept nogil:
@@ -81,17 +114,46 @@ cdef double stretched_drop(double x, double df) noexcept nogil:
     return 0.5 * z * z + log_stretch(z, x, df)
 
 
-cdef void widths(const Transport* t, const double* z, int m, double* out, double* log_jacobians) noexcept nogil:
-    """The widening of each point, and the log Jacobian of all but the stretch."""
+cdef void widen(const Transport* t, const double* u, int m, double* out, double* jacobians) noexcept nogil:
+    """Write each point's widening, and turn the Jacobian so far into the log of it times the rest."""
     cdef int i
+    vector_log(jacobians, jacobians, m)
     for i in range(m):
-        out[i] = clip(dot(z + i * t.size + t.fast, t.widening, t.size - t.fast), -WIDEST, WIDEST)
+        out[i] = clip(dot(u + i * t.size + t.fast, t.widening, t.size - t.fast), -WIDEST, WIDEST)
     vector_exp(out, out, m)
     for i in range(m):
         out[i] = t.floor_share + (1 - t.floor_share) * out[i]
-    vector_log(out, log_jacobians, m)
+    vector_log(out, out, m)
     for i in range(m):
-        log_jacobians[i] = t.log_determinant + t.fast * log_jacobians[i]
+        jacobians[i] += t.log_determinant + t.fast * out[i]
+    vector_exp(out, out, m)
+
+
+cdef inline double bend(const Transport* t, double* point, double* bows) noexcept nogil:
+    """Bend all but the coefficients, and return the Jacobian."""
+    cdef double jacobian = 1
+    cdef int j, c
+    for j in range(t.n_bends):
+        c = t.size - t.n_bends + j
+        bows[j] = bow(point[c])
+        jacobian *= 1 + t.bends[j * t.size + c] * point[c] / (bows[j] - bow(0) + 2)
+        add_scaled(point + t.fast, bows[j], t.bends + j * t.size + t.fast, c + 1 - t.fast)
+    return jacobian
+
+
+cdef inline double unbend(const Transport* t, double* point) noexcept nogil:
+    """Undo the bends of all the coordinates, and return their Jacobian."""
+    cdef double jacobian = 1, skew, u, z, root
+    cdef int j, c
+    for j in range(t.n_bends - 1, -1, -1):
+        c = t.size - t.n_bends + j
+        skew = t.bends[j * t.size + c]
+        u = point[c] + skew * (2 - bow(0))
+        point[c] = z = (u - skew * sqrt(u * u + 4 * (1 - skew * skew))) / (1 - skew * skew)
+        root = sqrt(4 + z * z)
+        jacobian *= 1 + skew * z / root
+        add_scaled(point, 2 - bow(0) - root, t.bends + j * t.size, c)
+    return jacobian
 
 
 cdef inline const double* direction(const Transport* t, int tail) noexcept nogil:

@@ -23,6 +23,8 @@ cdef class Trimmer:
 
     cdef void cover(self, double fraction) noexcept nogil
     cdef void restart(self, double* projection) noexcept nogil
+    cdef void keep_all(self) noexcept nogil
+    cdef double keep_nearest(self, double share) noexcept nogil
     cdef void trim(self, double* projection) noexcept nogil
     cdef int refit(self, double* projection) except -1 nogil
     cdef int concentrate(self, double* projection, int steps, double* tightness) except -1 nogil

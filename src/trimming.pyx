@@ -13,7 +13,7 @@ from robust_ext._core.workers cimport Workers
 
 cdef double RIDGE = 1e-13  # leaves a direction that the kept rows do not determine where it was
 cdef double ROUNDING = 64 * DBL_EPSILON
-cdef double REWEIGHTING_SHARE = 0.995  # of normal rows
+cdef double[4] REWEIGHTING_SHARES = [0.9, 0.9, 0.975, 0.995]  # of normal rows, inside each step's limit
 
 
 cdef class Trimmer:
@@ -45,18 +45,29 @@ cdef class Trimmer:
             projection[j * self.rows.width + self.rows.p + j] = 1 / self.typical[self.rows.p + j]
         self.rows.measure(projection, self.z, self.distances)
 
-    cdef void trim(self, double* projection) noexcept nogil:
-        """Keep the nearest rows, and rescale so that the last is where a normal sample would have it."""
+    cdef void keep_all(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.rows.n):
+            self.kept[i] = weight_of(self.rows, i)
+
+    cdef double keep_nearest(self, double share) noexcept nogil:
+        """Keep this share of the weight, by `distances`, and return the largest distance kept."""
         cdef Py_ssize_t n = self.rows.n, i
-        self.rows.measure(projection, self.z, self.distances)
         copy(self.kept, self.distances, n)
         if self.rows.weights:
             copy(self.scratch, self.rows.weights, n)
         cdef double cut = select(
-            self.kept, self.scratch if self.rows.weights else NULL, n, self.share * self.rows.total - 1e-9
+            self.kept, self.scratch if self.rows.weights else NULL, n, share * self.rows.total - 1e-9
         )
         for i in range(n):
             self.kept[i] = (self.distances[i] <= cut) * weight_of(self.rows, i)
+        return cut
+
+    cdef void trim(self, double* projection) noexcept nogil:
+        """Keep the nearest rows, and rescale so that the last is where a normal sample would have it."""
+        cdef Py_ssize_t n = self.rows.n
+        self.rows.measure(projection, self.z, self.distances)
+        cdef double cut = self.keep_nearest(self.share)
         if 1e-100 < cut < INFINITY:
             scale(projection, self.share_radius / cut, self.rows.k * self.rows.width)
             scale(self.z, self.share_radius / cut, self.rows.k * n)
@@ -120,26 +131,29 @@ cdef class Trimmer:
     cdef int reweight(self, double* projection) except -1 nogil:
         """Least squares on all the rows that a trimmed fit does not reject.
 
-        At first the rejected rows keep a trace of weight: enough to fit a category that has no others.
+        At first the rejected rows keep a trace of weight: enough to fit a category that has no others. The
+        limit starts tight, because many outliers inflate the trimmed fit's scale.
         """
         cdef int k = self.rows.k, step
-        cdef double limit = radius(k, REWEIGHTING_SHARE), ratio, total
-        cdef double kept_variance = gammainc(0.5 * k + 1, 0.5 * limit * limit) / REWEIGHTING_SHARE
+        cdef double limit, ratio, total, kept_variance
         cdef Py_ssize_t i
         self.trim(projection)
-        for step in range(3):
-            total = 0
+        for step in range(4):
+            limit, total = radius(k, REWEIGHTING_SHARES[step]), 0
             for i in range(self.rows.n):
                 ratio = limit / self.distances[i]
-                self.kept[i] = weight_of(self.rows, i) * (1 if ratio >= 1 else 1e-3 * ratio * ratio * (step == 0))
+                self.kept[i] = weight_of(self.rows, i) * (
+                    1 if ratio >= 1 else 1e-3 * ratio * ratio if step == 0 else 0
+                )
                 total += self.kept[i]
             if total <= self.rows.p or not self.refit(projection):
                 break
             if step == 0:
                 self.trim(projection)
-            else:
-                scale(projection, sqrt(kept_variance * (1 - self.rows.p / total)), k * self.rows.width)
-                self.rows.measure(projection, self.z, self.distances)
+                continue
+            kept_variance = gammainc(0.5 * k + 1, 0.5 * limit * limit) / REWEIGHTING_SHARES[step]
+            scale(projection, sqrt(kept_variance * (1 - self.rows.p / total)), k * self.rows.width)
+            self.rows.measure(projection, self.z, self.distances)
         return 0
 
 
