@@ -33,7 +33,7 @@ CALM_VARIANCE = 0.1  # of weights with mean 1
 MOST_VARIANCE = 3.0
 MOST_PARETO_K = 0.5  # beyond it the weights have no variance, so that errors cannot be estimated
 MOST_ERROR = 2.2  # in units of the fit's own Monte Carlo error: 0.05 posterior sd at the defaults
-LEAST_ESS = 1000
+LEAST_ESS = 1500
 VISITED = 100  # a mode with as many draws shows in the weights' variance
 REVIVED = 0.01  # the shift, in posterior sds, that an unvisited mode may cause
 THINNED_DRAWS, THINNING_FROM = 600, 1_000_000  # calm rows of a large table use a quarter of the draws
@@ -51,10 +51,12 @@ class Reweighter:
         seed: Any = None,
         threads: int | None = None,
         refit: str = "auto",
+        effort: float = 0.75,
     ) -> None:
+        """`effort` is the effective size of a refit, as a share of the fit's."""
         if not isinstance(refit, str) or refit not in REFITS:
             raise ValueError(f"refit cannot be {refit!r}; {checks.suggestion(refit, REFITS)}")
-        self.problem, self.fit, self.policy = problem, fit, refit
+        self.problem, self.fit, self.policy, self.effort = problem, fit, refit, effort
         self.seed, self.threads = runtime.seed_sequence(seed), runtime.thread_count(threads)
         self.draws = np.ascontiguousarray(fit.draws.reshape(-1, fit.draws.shape[-1]))
         sizes = fit.statistics[:, [STATISTICS.index("ess_bulk"), STATISTICS.index("ess_tail")]]
@@ -150,7 +152,7 @@ class Reweighter:
         seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(*self.seed.spawn_key, 1 << 30, *key))
         return sample(
             changed,
-            ess=ess or max(self.ess * 3 // 4, LEAST_ESS),
+            ess=ess or self.effort * max(self.ess, LEAST_ESS),
             seed=seed,
             threads=self.threads,
             starts=self.fit.modes,

@@ -24,6 +24,7 @@ LEVEL = 0.015
 NAMING_LEVEL = 0.05  # the chance of naming a clean row, once there are outliers
 REMOTE = 0.5  # leverage
 PEELED = 6
+DIFFUSE_ROWS = 20
 TIE = 1e-9
 
 
@@ -37,6 +38,7 @@ class Screening:
     row_p_values: np.ndarray  # (n,) each row on its own
     leverage: np.ndarray  # (n,) of one copy, among all the rows
     testable: bool  # false when the rows are too few for any of them to stand out
+    diffuse: bool  # whether the outliers are a tail that shades into the rest, and not a group apart
     lone: np.ndarray  # rows that alone determine a coefficient, and so cannot be tested
     ambiguous: np.ndarray  # rows that disagree with an outlier while nothing else can say which is wrong
 
@@ -63,13 +65,17 @@ def _screen(problem: Problem, search: _Search) -> Screening:
         fit = search.trim(search.extend(found))
     distances = np.sqrt(fit.squares)
     lone, stranded = (fit.kept & (search.data.copy * each.leverage > 1 - 1e-11) for each in (whole, fit))
+    outliers, p_values = search.left_out(fit), search.data.p_values(fit, np.arange(len(distances)))
+    marginal = search.data.weights[outliers] @ (search.total * p_values[outliers] > LEVEL)
     return Screening(
-        search.left_out(fit),
+        # A remote row is hard to predict, so its studentised residual understates the harm that it does.
+        outliers[_descending(distances[outliers] * (1 + fit.leverage[outliers]))],
         p_value,
         distances * fit.signs if problem.n_responses == 1 else distances,
-        search.data.p_values(fit, np.arange(len(distances))),
+        p_values,
         search.data.copy * whole.leverage,
         testable,
+        bool(marginal >= max(DIFFUSE_ROWS, search.data.weights[outliers].sum() / 5)),
         np.flatnonzero(lone),
         np.flatnonzero(stranded & ~lone),
     )

@@ -119,6 +119,10 @@ def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: 
         for label, fit in robust.items():
             if _agree(own[label], after, allowance):
                 return verdict(label, fit)
+    for label, fit in robust.items():
+        # No line divides a tail from the rest, so no fit without it is the right one to agree with.
+        if found.diffuse and _stays_away(fit, cleaned, found.outliers):
+            return verdict(label, fit)
     # The families may differ on the other rows too, so the fair test is against the same family.
     fallback = None
     for label, fit in robust.items():
@@ -129,6 +133,15 @@ def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: 
         if fallback is None:
             fallback = (normal_label, cleaned) if _agree(reference, after, 0.0) else (label, same)
     return verdict(*(fallback or (normal_label, cleaned)), excludes=True)
+
+
+def _stays_away(fit: Posterior, cleaned: Posterior, rows: np.ndarray) -> bool:
+    """Whether nearly all the outliers are over half as far from `fit` as from the fit without them."""
+    problem = cleaned.model.problem
+    points = np.tile(np.median(cleaned.draws, axis=(0, 1)), (2, 1))
+    points[1, problem.blocks[0]] = fit.draws[..., problem.blocks[0]].mean(axis=(0, 1))
+    before, after = np.abs(problem.distances(points, rows))
+    return bool(np.mean(after > before / 2) > 0.9)
 
 
 def _agree(own: Estimates, reference: Estimates, harm: float) -> bool:

@@ -145,7 +145,12 @@ class Wording:
                 f"Without the outliers, a coefficient rests on one row alone ({name_rows(index[screening.ambiguous])}"
                 "). The data cannot say whether that row or the outlier in its group is the wrong one."
             )
-        if self.weights[screening.outliers].sum() > self.weights.sum() / 4:
+        if screening.diffuse:
+            notes.append(
+                "The outliers shade into the other rows, so their number is somewhat arbitrary. The errors have "
+                "heavy tails, or the model is missing a curve or a change in spread."
+            )
+        elif self.weights[screening.outliers].sum() > self.weights.sum() / 4:
             notes.append(
                 "Over a quarter of the data are outliers. The model may be missing a group, a curve or a change "
                 "in spread; or a known scale may be too small."
