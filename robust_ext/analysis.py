@@ -194,7 +194,7 @@ def _report(verdict: Verdict, comparison: Comparison, seed: Any) -> Report:
     return Report(
         verdict.status,
         "\n\n".join(wording.paragraphs()),
-        tuple(wording.notes()),
+        tuple(wording.notes(normal.deletion_shifts)),
         rows.iloc[screening.outliers],
         rows.assign(outlier=np.isin(np.arange(len(rows)), screening.outliers)),
         effects if len(screening.outliers) else effects.iloc[:0],

@@ -51,7 +51,9 @@ class Candidate:
     @classmethod
     def measure(cls, posterior: Posterior, threads: int | None) -> Candidate:
         problem = posterior.model.problem
-        reweighter = Reweighter(problem, posterior.sample, seed=posterior.seed, threads=threads, effort=EFFORT)
+        reweighter = Reweighter(
+            problem, posterior.sample, seed=posterior.seed, threads=threads, effort=EFFORT
+        )
         conclusions = Conclusions(problem)
         size, coefficients = len(conclusions.places), problem.blocks[0].stop
         # LI* is the paper's, so it needs the plain intercepts too.
@@ -112,6 +114,11 @@ class Comparison:
         shown = [*list(short)[:2], "elpd_diff", "elpd_diff_se", "log_evidence", "efficiency_loss"]
         table = self.table[["pull", *(name for name in shown if name in self.table)]].rename(columns=short)
         return table.rename_axis(None)
+
+    def gain(self, label: str, over: str) -> tuple[float, float]:
+        """How much better one family predicts than another, in elpd, and the standard error of that."""
+        first, second = (self.candidates[each].loo.pointwise.to_numpy() for each in (label, over))
+        return loo.total(first - second, frequencies(self.best.model.problem))
 
     def __repr__(self) -> str:
         lines = [as_text(self.overview()), f"Chosen: {self.best_label}, {CRITERIA[self.criterion]}."]

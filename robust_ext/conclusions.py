@@ -40,8 +40,8 @@ class Conclusions:
         self.centre = column_means(problem) if problem.intercept else None
         coefficients, scales, _ = problem.blocks
         places = [*range(coefficients.stop), *range(scales.start + self.k, scales.stop)]
-        self.signed = np.full(len(places) or problem.size, bool(places))
-        self.places = np.array(places or range(problem.size))
+        self.places = np.array(places or [0])
+        self.signed = np.full(len(self.places), bool(places))
         if problem.intercept:
             self.signed[: coefficients.stop : self.p] = False
 

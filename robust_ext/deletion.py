@@ -10,7 +10,16 @@ from robust_ext import moments, runtime
 from robust_ext.changes import Deletions
 from robust_ext.problem import Problem
 from robust_ext.reweighting import Reweighter
-from robust_ext.subsets import SPAN_TOLERANCE, Span, frequencies, one_copy, restore_rank, thinned, triangle
+from robust_ext.subsets import (
+    SPAN_TOLERANCE,
+    Span,
+    frequencies,
+    one_copy,
+    restore_rank,
+    thinned,
+    triangle,
+    weights_without,
+)
 from robust_ext.weighting import BATCHES, Effects, Quantities, Weighted, batch_error
 
 
@@ -128,8 +137,7 @@ def delete_group(reweighter: Reweighter, quantities: Quantities, rows: np.ndarra
     problem, identification = reweighter.problem, Identification(reweighter.problem)
     with runtime.single_threaded_blas():
         rows, directions = identification.split(rows)
-    weights = identification.weights.copy()
-    weights[rows] = 0.0
+    weights = weights_without(problem, rows)
     everything = np.zeros(1, np.intp)
     if not weights.any():
         raise ValueError("rows holds every row of the data, so nothing would be left to fit")

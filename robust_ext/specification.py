@@ -15,6 +15,7 @@ from robust_ext import checks, frames, identifiability, new_rows, observations, 
 from robust_ext.families import Family, StudentT
 from robust_ext.observations import Floats, Layout, Observations
 from robust_ext.problem import Problem
+from robust_ext.subsets import weights_without
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -152,6 +153,15 @@ class Specification:
         model = self._changed(weights=checked)
         sources = {name: column for name, column in self.layout.sources.items() if name != "weights"}
         model.layout = replace(self.layout, sources=sources)
+        return model
+
+    def without(self, places: ArrayLike) -> Self:
+        """This model with weight 0 at these positions, which must leave the coefficients identified.
+
+        The other rows may all be tied or fit exactly: the scale still stops at the whole data's resolution.
+        """
+        model = copy.copy(self)
+        model.problem = self.problem.refit(weights=weights_without(self.problem, places))
         return model
 
     def with_priors(

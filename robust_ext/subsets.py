@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from robust_ext import limits
@@ -22,6 +23,12 @@ def frequencies(problem: Problem) -> np.ndarray:
 def one_copy(problem: Problem) -> np.ndarray:
     """The weight of one copy of each row: all of a row that weighs less than 1."""
     return np.minimum(frequencies(problem), 1.0)
+
+
+def weights_without(problem: Problem, rows: ArrayLike) -> np.ndarray:
+    weights = frequencies(problem).copy()
+    weights[np.asarray(rows, dtype=np.intp)] = 0.0
+    return weights
 
 
 def column_means(problem: Problem) -> np.ndarray:

@@ -15,7 +15,7 @@ from robust_ext.posterior import Posterior
 from robust_ext.problem import Problem
 from robust_ext.sampling import sample
 from robust_ext.screening import Screening, screen
-from robust_ext.subsets import frequencies
+from robust_ext.subsets import weights_without
 
 MISFIT = 3.0  # standard errors by which normal errors must predict worse, when no row stands out
 TORN = 2.5  # a fit that the outliers widen this much is wavering between following and rejecting them
@@ -33,12 +33,6 @@ class Assessment:
     @property
     def robust_needed(self) -> bool:
         return self.status != "adequate"
-
-
-def weights_without(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    weights = frequencies(problem).copy()
-    weights[rows] = 0.0
-    return weights
 
 
 def assess(
@@ -91,17 +85,20 @@ def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: 
     found, conclusions = screen(model.problem), Conclusions(model.problem)
     before = conclusions.estimate(normal.sample)
     if not len(found.outliers):
-        gap, gap_se = comparison.table.loc[normal_label, ["elpd_diff", "elpd_diff_se"]]
-        if not -gap > max(MISFIT * gap_se, MISFIT**2):
-            return Verdict(found, conclusions, normal, normal, normal_label, before)
-        label, fit = next(iter(robust.items()))
-        return Verdict(found, conclusions, normal, fit, label, before, conclusions.estimate(fit.sample))
-
-    weights = weights_without(model.problem, found.outliers)
+        # On rounded data heavy tails can win by piling their mass on the ties, which shows nothing.
+        for label, fit in robust.items() if not model.problem.survey.exact.any() else ():
+            gain, se = comparison.gain(label, normal_label)
+            if gain > MISFIT * max(se, MISFIT) and not fit.sample.at_floor:
+                return Verdict(
+                    found, conclusions, normal, fit, label, before, conclusions.estimate(fit.sample)
+                )
+        return Verdict(found, conclusions, normal, normal, normal_label, before)
 
     def without_outliers(fit: Posterior) -> Posterior:
         return (
-            model.with_family(fit.model.family).with_weights(weights).fit(ess, seed=fit.seed, threads=threads)
+            model.with_family(fit.model.family)
+            .without(found.outliers)
+            .fit(ess, seed=fit.seed, threads=threads)
         )
 
     cleaned = without_outliers(normal)
@@ -110,7 +107,11 @@ def decide(model: EllipticalModel, comparison: Comparison, ess: float, threads: 
     def verdict(label: str, fit: Posterior, excludes: bool = False) -> Verdict:
         return Verdict(found, conclusions, normal, fit, label, before, after, cleaned, excludes)
 
-    robust = {label: fit for label, fit in robust.items() if fit.converged}
+    robust = {
+        label: fit
+        for label, fit in robust.items()
+        if fit.converged and fit.sample.at_floor <= cleaned.sample.at_floor
+    }
     if not any(conclusions.changes(before, after)):
         return verdict(*next(iter(robust.items()), (normal_label, normal)))
     harm = np.abs(shifts(before, after)).max()

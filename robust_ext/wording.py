@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from robust_ext import checks
-from robust_ext.conclusions import Estimates, shifts
+from robust_ext.conclusions import LARGE_SHIFT, Estimates, shifts
 from robust_ext.prose import name_rows, to_precision
 from robust_ext.subsets import frequencies
 from robust_ext.verdict import Verdict
@@ -69,12 +69,12 @@ class Wording:
         if not len(self.outliers):
             effect = "and that changes the conclusions" if changed else "but the conclusions stand"
             return f"No row stands out alone, yet the errors are clearly not normal, {effect}."
-        rows = np.count_nonzero(self.weights)
-        places = self.verdict.screening.outliers  # too many to name are cut short, so the worst come first
+        places = self.verdict.screening.outliers  # a long list is cut short, so its worst come first
+        named = name_rows(self.model.index[np.sort(places) if len(places) <= NAMED else places], NAMED)
         subject = (
-            "R" + name_rows(self.model.index[np.sort(places) if len(places) <= NAMED else places], NAMED)[1:]
+            f"{len(places):,} of the {np.count_nonzero(self.weights):,} rows "
+            f"{'is an outlier' if self.one else 'are outliers'} ({named})"
         )
-        subject += f" is an outlier among the {rows:,}" if self.one else f" are outliers among the {rows:,}"
         if not changed:
             return f"{subject}, but the conclusions stand."
         return f"{subject}, and {'it changes' if self.one else 'they change'} the conclusions."
@@ -129,13 +129,20 @@ class Wording:
             f"and say that you did: {shown}."
         )
 
-    def notes(self) -> list[str]:
-        """Caveats on the verdict."""
+    def notes(self, influence: np.ndarray) -> list[str]:
+        """Caveats on the verdict. `influence` is how far deleting each row moves the normal fit."""
         screening, index = self.verdict.screening, self.model.index
         notes = []
         if len(self.model.dropped):
             notes.append(f"Left out for missing values: {name_rows(self.model.dropped)}.")
-        if len(screening.lone):
+        swaying = np.flatnonzero((influence > LARGE_SHIFT) & (screening.leverage > 0.5))
+        swaying = np.setdiff1d(swaying, [*screening.outliers, *screening.lone, *screening.ambiguous])
+        if screening.testable and len(swaying):
+            notes.append(
+                f"The others can hardly check {name_rows(index[swaying])}, for want of similar predictors. "
+                f"Deleting one such row moves an estimate by up to {_sds(influence[swaying].max())} sds."
+            )
+        if screening.testable and len(screening.lone):
             notes.append(
                 f"A coefficient rests on one row alone, which can therefore not be checked: "
                 f"{name_rows(index[screening.lone])}. Deleting such a row leaves its coefficient unidentified."
@@ -155,9 +162,9 @@ class Wording:
                 "Over a quarter of the data are outliers. The model may be missing a group, a curve or a change "
                 "in spread; or a known scale may be too small."
             )
-        if self.model.problem.survey.exact.any():
+        if screening.testable and self.model.scale_names and self.model.problem.survey.exact.any():
             notes.append(
-                "Most rows are tied or fit exactly, so the scale is limited by the data's resolution."
+                "Most rows are tied or fit exactly, so the rest are judged by the data's resolution."
             )
         for what, fit in (("normal", self.verdict.normal), ("reported", self.verdict.reported)):
             if fit.sample.trouble:

@@ -16,9 +16,10 @@ from robust_ext.deletion import Identification
 from robust_ext.influence.functions import Subject
 from robust_ext.posterior import Posterior
 from robust_ext.prose import name_rows, to_precision
-from robust_ext.reweighting import Reweighter
+from robust_ext.reweighting import LEAST_ESS, Reweighter
 from robust_ext.sampling import Sample
 from robust_ext.screening import screen
+from robust_ext.subsets import weights_without
 from robust_ext.weighting import mean_error
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 CHANGES = ("either", "sign", "interval")
 STREAM = 4
 PRUNED = 12  # sets up to this size are tried without each of their rows
-SHARPENED_CELLS, SHARPENED_ESS = 100_000, 30_000  # a close call on a small table gets a longer refit
+SHARPENED_CELLS, SHARPENING = 100_000, 4  # a close call on a small table gets a longer refit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,11 +84,6 @@ class _Search:
         flat = draws.reshape(-1, draws.shape[-1])
         return self.sign * (self.subject.quantities.function(flat)[:, 0] - self.threshold)
 
-    def weights(self, rows: list[int]) -> np.ndarray:
-        weights = self.identification.weights.copy()
-        weights[rows] = 0.0
-        return weights
-
     def margin(self, trial: _Trial) -> tuple[float, float]:
         """How far the conclusion is from changing, and the Monte Carlo error of that."""
         error = float(mean_error(trial.values[:, None])[0])
@@ -104,11 +100,11 @@ class _Search:
     def attempt(self, rows: list[int]) -> _Trial | None:
         """The fit without those of `rows` that no coefficient needs; None if it is improper."""
         rows = self.identification.split(np.array(rows, dtype=np.intp))[0].tolist()
-        weights = self.weights(rows)
+        weights = weights_without(self.base.problem, rows)
         if not self.identification.can_spare(weights):
             return None
         problem = self.base.problem.refit(weights=weights)
-        for ess in (None, max(SHARPENED_ESS, self.base.ess)):
+        for ess in (None, SHARPENING * max(self.base.ess, LEAST_ESS)):
             self.refits += 1
             try:
                 fit = self.base.refit(problem, (STREAM, self.refits), ess)
@@ -122,7 +118,7 @@ class _Search:
 
     def gains(self, trial: _Trial) -> np.ndarray:
         """How much the removal of each remaining row would cut the margin, by reweighting."""
-        weights = self.weights(trial.rows)
+        weights = weights_without(self.base.problem, trial.rows)
         problem = self.base.problem.refit(weights=weights)
         reweighter = Reweighter(problem, trial.fit, seed=self.base.seed, threads=self.base.threads)
         mean, sd = trial.values.mean(), trial.values.std() or 1.0
@@ -224,7 +220,7 @@ def drop_to_flip(subject: Subject, change: str, threshold: float, level: float, 
     posterior = None
     if best is not None:
         rows["after"] = search.describe(best)
-        posterior = Posterior(model.with_weights(search.weights(best.rows)), best.fit)
+        posterior = Posterior(model.without(best.rows), best.fit)
         change = "interval" if side else "sign"
     estimates = pd.DataFrame.from_dict(rows, "index", columns=["mean", "error", "lower", "upper"])
     labels = model.index[best.rows if best else []]
