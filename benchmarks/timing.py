@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -21,17 +25,42 @@ def once(call: Callable[[], Any]) -> Timed:
     return Timed(time.process_time() - cpu, time.perf_counter() - wall, result)
 
 
-def repeat(call: Callable[[], Any], seconds: float = 0.3, most: int = 25) -> list[Timed]:
-    """Time `call` once, then again until `seconds` are spent."""
-    runs = [once(call)]
-    while len(runs) < most and sum(run.wall for run in runs) < seconds:
+def repeat(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> list[Timed]:
+    """Time `call` at least `least` times, and until `seconds` are spent."""
+    runs = [once(call) for _ in range(least)]
+    while len(runs) < 25 and sum(run.wall for run in runs) < seconds:
         runs.append(once(call))
     return runs
 
 
-def best(call: Callable[[], Any], seconds: float = 0.3) -> Timed:
+def best(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> Timed:
     """The quickest of several runs."""
-    return min(repeat(call, seconds), key=lambda run: run.wall)
+    return min(repeat(call, seconds, least), key=lambda run: run.wall)
+
+
+def median(call: Callable[[int], Any], seconds: float = 1.0) -> Timed:
+    """The middle run, by CPU time, of `call(seed)` over several seeds."""
+    seeds = iter(range(1, 100))
+    runs = sorted(repeat(lambda: call(next(seeds)), seconds, 3), key=lambda run: run.cpu)
+    return runs[len(runs) // 2]
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "linux":  # where getrusage would count the parent's peak too
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def megabytes(size: float) -> str:
+    return f"{figure(size / 1e6)} MB"
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -6,10 +6,10 @@ proposal repeats a draw, so each parameter is cut into runs of equal draws, and 
 
 from libc.math cimport INFINITY, NAN, M_PI, exp, fabs, fmax, frexp, ldexp, sqrt
 from libc.stdint cimport uint32_t, uint64_t
-from scipy.special.cython_special cimport ndtri
 
 from robust_ext._core.autocorrelation cimport Spread, centre, effective_size
 from robust_ext._core.memory cimport Arena, start
+from robust_ext._core.scipy_special cimport ndtri
 from robust_ext._core.sorting cimport argsort
 
 import numpy as np

@@ -10,12 +10,12 @@ import dataclasses
 import hashlib
 import json
 import os
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import robust_ext
 from robust_ext import files
 from robust_ext.batch.sources import Chunk
 from robust_ext.batch.work import Block, Settings
@@ -42,7 +42,12 @@ class Checkpoint:
 
     def _agree(self, settings: Settings, adopt_seed: bool) -> Settings:
         path = self._folder / _SETTINGS
-        wanted = {"format": _FORMAT, "release": _release(), "seed": settings.entropy, **settings.options}
+        wanted = {
+            "format": _FORMAT,
+            "release": robust_ext.__version__,
+            "seed": settings.entropy,
+            **settings.options,
+        }
         wanted |= {"influence": settings.influence, "verdict": settings.verdict}
         if not path.exists():
             if self._unread:
@@ -123,13 +128,6 @@ class Checkpoint:
                 "troubles": list(block.troubles.items()),
             }
             _write(self._path(block.first), record | {"checksum": _checksum(record)})
-
-
-def _release() -> str:
-    try:
-        return version("robust-ext")
-    except PackageNotFoundError:
-        return "unknown"
 
 
 def _checksum(record: dict[str, Any]) -> str:
