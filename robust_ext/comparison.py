@@ -31,7 +31,6 @@ CRITERIA = {
     "evidence": "the largest evidence",
 }
 DEFAULT_FAMILIES = (Normal(), StudentT(), StudentT(4), LogPareto())
-EFFORT = 0.25  # the table shows sums over rows, which short refits give well enough
 TIED_ELPD = 1.0  # the standard error of a difference is too small to trust when the difference is
 
 
@@ -51,9 +50,7 @@ class Candidate:
     @classmethod
     def measure(cls, posterior: Posterior, threads: int | None) -> Candidate:
         problem = posterior.model.problem
-        reweighter = Reweighter(
-            problem, posterior.sample, seed=posterior.seed, threads=threads, effort=EFFORT
-        )
+        reweighter = Reweighter(problem, posterior.sample, seed=posterior.seed, threads=threads, rough=True)
         conclusions = Conclusions(problem)
         size, coefficients = len(conclusions.places), problem.blocks[0].stop
         # LI* is the paper's, so it needs the plain intercepts too.

@@ -116,7 +116,7 @@ def delete_each(reweighter: Reweighter, quantities: Quantities) -> Deleted:
     noise = np.zeros(BATCHES)
 
     def tally(rows: np.ndarray, weighted: Weighted, accepted: np.ndarray) -> None:
-        noise[: len(weighted.ratio_noise)] += weighted.ratio_noise[:, accepted] @ copies[rows[accepted]]
+        noise[: len(weighted.noise)] += weighted.noise[:, accepted, 0] @ copies[rows[accepted]]
 
     changes = Deletions(problem, amounts)
     effects = reweighter.weigh(changes, quantities, tally)

@@ -24,7 +24,7 @@ from robust_ext.diagnostics import STATISTICS
 from robust_ext.exceptions import ConvergenceWarning, RobustWarning
 from robust_ext.problem import Problem
 from robust_ext.sampling import Sample, sample
-from robust_ext.weighting import Effects, Function, Quantities, Weighted, batch_edges, mean_error
+from robust_ext.weighting import Effects, Function, Quantities, Thinning, Weighted, mean_error
 
 Tally = Callable[[np.ndarray, Weighted, np.ndarray], None]  # rows, their weights, which are accepted
 
@@ -36,8 +36,13 @@ MOST_ERROR = 2.2  # in units of the fit's own Monte Carlo error: 0.05 posterior 
 LEAST_ESS = 1500
 VISITED = 100  # a mode with as many draws shows in the weights' variance
 REVIVED = 0.01  # the shift, in posterior sds, that an unvisited mode may cause
-THINNED_DRAWS, THINNING_FROM = 600, 1_000_000  # calm rows of a large table use a quarter of the draws
+THINNING_FROM, THINNED_DRAWS, THINNED_PER_PARAMETER = 1_500_000, 160, 5
+LENGTHENED_CELLS, MOST_LENGTHENING = 100_000, 30
 WHOLE_STREAM = 0
+
+
+class Improper(ValueError):
+    """A change leaves a posterior that cannot be sampled."""
 
 
 class Reweighter:
@@ -51,16 +56,17 @@ class Reweighter:
         seed: Any = None,
         threads: int | None = None,
         refit: str = "auto",
-        effort: float = 0.75,
+        rough: bool = False,
     ) -> None:
-        """`effort` is the effective size of a refit, as a share of the fit's."""
+        """`rough` refits are short, which is enough for sums over the rows."""
         if not isinstance(refit, str) or refit not in REFITS:
             raise ValueError(f"refit cannot be {refit!r}; {checks.suggestion(refit, REFITS)}")
-        self.problem, self.fit, self.policy, self.effort = problem, fit, refit, effort
+        self.problem, self.fit, self.policy, self.rough = problem, fit, refit, rough
         self.seed, self.threads = runtime.seed_sequence(seed), runtime.thread_count(threads)
         self.draws = np.ascontiguousarray(fit.draws.reshape(-1, fit.draws.shape[-1]))
         sizes = fit.statistics[:, [STATISTICS.index("ess_bulk"), STATISTICS.index("ess_tail")]]
         self.ess = int(np.fmin.reduce(sizes, axis=None, initial=len(self.draws)))
+        self.tolerance = MOST_ERROR / np.sqrt(max(self.ess, LEAST_ESS))
 
     def quantities(self, function: Function | None = None) -> Quantities:
         return self.parameters if function is None else Quantities(function, self.draws)
@@ -79,20 +85,22 @@ class Reweighter:
         """Reweight only, and mark the rows that need a refit. `probes` are points where modes may arise."""
         effects = Effects.none(len(changes.powers), quantities.size)
         rows = np.flatnonzero(changes.powers)
-        step = 1
-        if len(rows) * len(self.draws) > THINNING_FROM:
-            step = int(np.clip(len(self.draws) // THINNED_DRAWS, 1, 4))
-        few, draws = quantities.features(step), np.ascontiguousarray(self.draws[::step])
-        features = quantities.features()
-        batches = len(batch_edges(len(draws))) - 1
+        step = len(self.draws) // max(THINNED_DRAWS, THINNED_PER_PARAMETER * self.problem.size)
+        thinned = step > 1 and len(rows) * len(self.draws) > THINNING_FROM
+        draws = np.ascontiguousarray(self.draws[::step]) if thinned else self.draws
+        batches = len(quantities.batch_sums)
         hidden = self._hidden if probes is None else self._unvisited(probes, *self._hidden)
 
         with runtime.workers(self.threads) as workers, runtime.progress(len(rows), changes.label) as bar:
-            for part in limits.row_chunks(len(rows), batches * few.shape[1] // 2, least=512):
+            thinning = Thinning(self.parameters, quantities, step) if thinned else None
+            features = thinning.features if thinning else quantities.features
+            for part in limits.row_chunks(len(rows), batches * features.shape[1], least=256 * self.threads):
                 block = rows[part]
-                sums, summary = self._sweep(changes, block, draws, workers).sums(few, batches)
+                sums, summary = self._sweep(changes, block, draws, workers).sums(features, batches)
                 summary[0] += changes.log_constants(block)
-                weighted = Weighted.from_sums(sums, summary, few)
+                if thinning:
+                    sums = thinning.complete(sums, summary)
+                weighted = Weighted.from_sums(sums, summary, quantities)
                 effects.record(block, weighted)
                 suspect = np.full(len(block), self.policy == "always")
                 if len(hidden[0]):
@@ -104,7 +112,7 @@ class Reweighter:
                 for piece in limits.row_chunks(np.count_nonzero(~calm), len(self.draws), least=128):
                     lively = block[~calm][piece]
                     log_weights = self._log_weights(changes, lively, self.draws, workers)
-                    weighted = self._judge(effects, lively, log_weights, features)
+                    weighted = self._judge(effects, lively, log_weights, quantities)
                     tally(lively, weighted, ~effects.unreliable[lively])
                 bar.update(len(block))
         return effects
@@ -138,7 +146,7 @@ class Reweighter:
         """The effect of one change of any kind. Not `reachable` if it moves mass where there was none."""
         effects, place = Effects.none(1, quantities.size), np.zeros(1, np.intp)
         with runtime.single_threaded_blas():
-            self._judge(effects, place, log_weight(self.draws)[None], quantities.features())
+            self._judge(effects, place, log_weight(self.draws)[None], quantities)
         if len(self._hidden[0]):
             at_hidden = log_weight(self._hidden[0])[None]
             effects.unreliable[:] |= self._revives(at_hidden, effects.log_ratios, *self._hidden)
@@ -147,16 +155,26 @@ class Reweighter:
             self._refit_all(effects, quantities, iter([(place, changed, (WHOLE_STREAM, 0))]))
         return effects
 
-    def refit(self, changed: Problem, key: tuple[int, int], ess: int | None = None) -> Sample:
-        """A fit as long as this one, from a random stream of its own. ValueError if it is improper."""
+    def refit(self, changed: Problem, key: tuple[int, int], length: float = 1.0) -> Sample:
+        """A fit about `length` times as long as this one, on its own stream. Raises `Improper`."""
         seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(*self.seed.spawn_key, 1 << 30, *key))
-        return sample(
-            changed,
-            ess=ess or self.effort * max(self.ess, LEAST_ESS),
-            seed=seed,
-            threads=self.threads,
-            starts=self.fit.modes,
-        )
+        ess = length * (0.25 if self.rough else 0.75) * max(self.ess, LEAST_ESS)
+        try:
+            return sample(changed, ess=ess, seed=seed, threads=self.threads, starts=self.fit.modes)
+        except ValueError as error:
+            raise Improper(str(error)) from error
+
+    def _precise_refit(
+        self, changed: Problem, key: tuple[int, int], quantities: Quantities
+    ) -> tuple[Sample, np.ndarray]:
+        """A change can widen the posterior many times over, and then its mean needs more draws."""
+        fit = self.refit(changed, key)
+        values = quantities.at(fit.draws.reshape(-1, changed.size))
+        excess = (mean_error(values).max(initial=0) / self.tolerance) ** 2
+        if excess > 1.5 and not (self.rough or fit.trouble) and changed.table.size <= LENGTHENED_CELLS:
+            fit = self.refit(changed, key, min(1.5 * excess, MOST_LENGTHENING))
+            values = quantities.at(fit.draws.reshape(-1, changed.size))
+        return fit, values
 
     def _refit_all(
         self,
@@ -175,12 +193,11 @@ class Reweighter:
         for places, changed, key in jobs:
             effects.unreliable[places], effects.refitted[places] = False, True
             try:
-                fit = self.refit(changed, key)
-            except ValueError:  # the changed posterior is improper; callers say so in their own terms
-                for values in (effects.log_ratios, effects.log_ratio_errors, effects.shifts, effects.errors):
-                    values[places] = np.nan
+                fit, values = self._precise_refit(changed, key, quantities)
+            except Improper:  # callers say so in their own terms
+                for each in (effects.log_ratios, effects.log_ratio_errors, effects.shifts, effects.errors):
+                    each[places] = np.nan
                 continue
-            values = quantities.at(fit.draws.reshape(-1, fit.draws.shape[-1]))
             effects.shifts[places] = values.mean(axis=0)
             effects.errors[places] = np.hypot(mean_error(values), quantities.error)
             effects.log_ratios[places] = fit.log_evidence - self.fit.log_evidence
@@ -202,9 +219,9 @@ class Reweighter:
         return result
 
     def _judge(
-        self, effects: Effects, places: np.ndarray, log_weights: np.ndarray, features: np.ndarray
+        self, effects: Effects, places: np.ndarray, log_weights: np.ndarray, quantities: Quantities
     ) -> Weighted:
-        weighted = Weighted.from_logs(log_weights, features)
+        weighted = Weighted.from_logs(log_weights, quantities)
         effects.record(places, weighted)
         with np.errstate(invalid="ignore", over="ignore"):
             effects.mean_log_errors[places] = mean_error(log_weights.T)
@@ -215,7 +232,7 @@ class Reweighter:
             (weighted.variances <= CALM_VARIANCE)
             | (weighted.variances <= MOST_VARIANCE)
             & (effects.pareto_k[places] <= MOST_PARETO_K)
-            & (errors <= MOST_ERROR / np.sqrt(max(self.ess, LEAST_ESS)))
+            & (errors <= self.tolerance)
         )
         return weighted
 

@@ -23,7 +23,7 @@ from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probabilit
 LEVEL = 0.015
 NAMING_LEVEL = 0.05  # the chance of naming a clean row, once there are outliers
 REMOTE = 0.5  # leverage
-PEELED = 6
+PEELED, AMPLE = 6, 200  # with ample rows to spare, the trimmed fit can be trusted
 DIFFUSE_ROWS = 20
 TIE = 1e-9
 
@@ -143,7 +143,7 @@ class _Search:
     def peel(self) -> SubsetFit:
         """Remove the worst rows one by one: with few rows per coefficient, trimming is too erratic."""
         fit = self.whole
-        for _ in range(PEELED):
+        for _ in range(PEELED if self.most < AMPLE else 1):
             inside = np.flatnonzero(fit.kept)
             worst = inside[fit.squares[inside] >= fit.squares[inside].max() * (1 - TIE)]
             rows = np.concatenate([self.left_out(fit), worst])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -49,12 +50,17 @@ class Quantities:
     def at(self, draws: np.ndarray) -> np.ndarray:
         return (self.function(draws) - self.mean) / self.sd
 
-    def features(self, step: int = 1) -> np.ndarray:
-        """A column of ones, then the quantities centred, at every `step`-th draw."""
-        values = self.standard[::step]
-        result = np.ones((len(values), 1 + self.size))
-        result[:, 1:] = values - values.mean(axis=0)
+    @cached_property
+    def features(self) -> np.ndarray:
+        """A column of ones, then the quantities."""
+        result = np.ones((len(self.standard), 1 + self.size))
+        result[:, 1:] = self.standard
         return result
+
+    @cached_property
+    def batch_sums(self) -> np.ndarray:
+        """(batches, features): the unweighted sums, over the number of draws."""
+        return np.add.reduceat(self.features, batch_edges(len(self.features))[:-1]) / len(self.features)
 
 
 @dataclass(frozen=True)
@@ -65,36 +71,82 @@ class Weighted:
     mean_logs: np.ndarray  # (changes,) the mean of the log weights
     variances: np.ndarray  # (changes,) of the weights, over their squared mean
     shifts: np.ndarray  # (changes, quantities)
-    ratio_noise: np.ndarray  # (batches, changes): each batch's part in the error of log_ratios
-    shift_noise: np.ndarray  # (batches, changes, quantities)
+    noise: np.ndarray  # (batches, changes, 1 + quantities): each one's error in the log ratio and shifts
 
     @classmethod
-    def from_sums(cls, sums: np.ndarray, summary: np.ndarray, features: np.ndarray) -> Weighted:
-        """From the output of `Sweep.sums`. Weights that overflowed give NaN."""
-        draws = len(features)
-        unweighted = np.add.reduceat(features, batch_edges(draws)[:-1], axis=0) / draws
-        unit, squares, logs = summary
+    def from_sums(cls, sums: np.ndarray, summary: np.ndarray, quantities: Quantities) -> Weighted:
+        """From the output of `Sweep.sums`, which is overwritten. Weights that overflowed give NaN."""
+        draws, (unit, squares, logs) = len(quantities.standard), summary
         with np.errstate(all="ignore"):
-            total = sums[:, :, 0].sum(axis=0)
-            sums /= total[:, None]
-            shifts = sums[:, :, 1:].sum(axis=0)
-            noise = sums - unweighted[:, None, :]
-            noise[:, :, 1:] -= shifts * sums[:, :, :1]
+            totals = sums.sum(axis=0)
+            total = totals[:, 0].copy()
+            totals /= total[:, None]
+            shifts, totals[:, 0] = totals[:, 1:], 0.0
+            for batch, unweighted in zip(sums, quantities.batch_sums, strict=True):
+                batch -= totals * batch[:, :1]
+                batch /= total[:, None]
+                batch -= unweighted
             variances = squares / total / total * draws - 1
             log_ratios = unit + np.log(total / draws)
-        return cls(log_ratios, unit + logs / draws, variances, shifts, noise[:, :, 0], noise[:, :, 1:])
+        return cls(log_ratios, unit + logs / draws, variances, shifts, sums)
 
     @classmethod
-    def from_logs(cls, log_weights: np.ndarray, features: np.ndarray) -> Weighted:
+    def from_logs(cls, log_weights: np.ndarray, quantities: Quantities) -> Weighted:
         """From (changes, draws) log weights."""
-        edges = batch_edges(len(features))
+        features = quantities.features
         with np.errstate(all="ignore"):
             unit = log_weights.max(axis=1)
             weights = log_weights - unit[:, None]
             logs = weights.sum(axis=1)
             np.exp(weights, out=weights)
-            sums = np.stack([weights[:, a:b] @ features[a:b] for a, b in pairwise(edges)])
-        return cls.from_sums(sums, np.stack([unit, np.einsum("ij,ij->i", weights, weights), logs]), features)
+            sums = _batch_products(weights.T, features)
+        return cls.from_sums(
+            sums, np.stack([unit, np.einsum("ij,ij->i", weights, weights), logs]), quantities
+        )
+
+
+def _batch_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """left' right for each batch of the draws, which run down both."""
+    return np.stack([left[a:b].T @ right[a:b] for a, b in pairwise(batch_edges(len(right)))])
+
+
+class Thinning:
+    """Sums over all the draws, from weights that were computed at only every `step`-th.
+
+    In a large table a row's weight is nearly linear in the parameters. That part is fitted on the few draws
+    and summed exactly over all of them, so that only the small remainder suffers from the thinning.
+    """
+
+    def __init__(self, parameters: Quantities, quantities: Quantities, step: int) -> None:
+        everywhere, self.size = parameters.features, 1 + quantities.size
+        self.linear, wanted = everywhere[::step], quantities.features[::step]
+        self.ratio = len(everywhere) / len(self.linear)
+        self.features = np.ascontiguousarray(
+            wanted if quantities is parameters else np.column_stack([wanted, self.linear])
+        )
+        root = np.linalg.pinv(self.linear, rcond=1e-9)
+        self.solver = root @ root.T
+        self.missed = _batch_products(everywhere, quantities.features)
+        self.missed -= self.ratio * _batch_products(self.linear, wanted)
+        self.missed_variance = np.cov(everywhere.T, bias=True) - np.cov(self.linear.T, bias=True)
+
+    def complete(self, sums: np.ndarray, summary: np.ndarray) -> np.ndarray:
+        """The full sums, from those of `features`; `summary` is changed to match."""
+        with np.errstate(all="ignore"):
+            totals = sums[:, :, -len(self.solver) :].sum(axis=0)
+            slopes = totals @ self.solver
+            result = slopes @ self.missed
+            for batch, part in zip(result, sums, strict=True):
+                batch += self.ratio * part[:, : self.size]
+            few, draws = len(self.linear), len(self.linear) * self.ratio
+            gain = result[:, :, 0].sum(axis=0) / totals[:, 0] / self.ratio
+            variance = (
+                np.einsum("ij,ij->i", slopes @ self.missed_variance, slopes) * (few / totals[:, 0]) ** 2
+            )
+            summary[1] *= self.ratio * gain**2
+            # The log of the mean weight exceeds the mean log by half the variance.
+            summary[2] = self.ratio * summary[2] + draws * (np.log(gain) - variance / 2)
+        return result
 
 
 @dataclass(frozen=True)
@@ -134,7 +186,7 @@ class Effects:
 
     def record(self, places: np.ndarray, weighted: Weighted) -> None:
         self.log_ratios[places] = weighted.log_ratios
-        self.log_ratio_errors[places] = batch_error(weighted.ratio_noise)
+        errors = batch_error(weighted.noise)
+        self.log_ratio_errors[places], self.errors[places] = errors[:, 0], errors[:, 1:]
         self.mean_logs[places] = weighted.mean_logs
         self.shifts[places] = weighted.shifts
-        self.errors[places] = batch_error(weighted.shift_noise)

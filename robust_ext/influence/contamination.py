@@ -57,13 +57,13 @@ class _Noise:
     def add(self, rows: np.ndarray, weighted: Weighted, accepted: np.ndarray) -> None:
         if not accepted.any():
             return
-        logs = (self.log_copies[rows] + weighted.log_ratios)[accepted]
+        logs = np.where(accepted, self.log_copies[rows] + weighted.log_ratios, -np.inf)
         unit = max(self.log_unit, logs.max())
-        multipliers = np.exp(logs - unit)
+        chosen = slice(None) if accepted.all() else accepted
+        multipliers, noise = np.exp(logs - unit)[chosen], weighted.noise[:, chosen]
         self.deviations *= np.exp(self.log_unit - unit)
-        self.deviations[: len(weighted.ratio_noise)] += multipliers @ weighted.shift_noise[:, accepted] + (
-            weighted.ratio_noise[:, accepted] @ (multipliers[:, None] * weighted.shifts[accepted])
-        )
+        self.deviations[: len(noise)] += (multipliers @ noise)[:, 1:]
+        self.deviations[: len(noise)] += (noise[:, :, 0] * multipliers) @ weighted.shifts[chosen]
         self.log_unit = unit
 
 

@@ -16,7 +16,7 @@ from robust_ext.deletion import Identification
 from robust_ext.influence.functions import Subject
 from robust_ext.posterior import Posterior
 from robust_ext.prose import name_rows, to_precision
-from robust_ext.reweighting import LEAST_ESS, Reweighter
+from robust_ext.reweighting import Improper, Reweighter
 from robust_ext.sampling import Sample
 from robust_ext.screening import screen
 from robust_ext.subsets import weights_without
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 CHANGES = ("either", "sign", "interval")
 STREAM = 4
 PRUNED = 12  # sets up to this size are tried without each of their rows
-SHARPENED_CELLS, SHARPENING = 100_000, 4  # a close call on a small table gets a longer refit
+SHARPENED_CELLS, SHARPENING = 100_000, 6  # a close call on a small table gets a longer refit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,11 +104,11 @@ class _Search:
         if not self.identification.can_spare(weights):
             return None
         problem = self.base.problem.refit(weights=weights)
-        for ess in (None, SHARPENING * max(self.base.ess, LEAST_ESS)):
+        for length in (1, SHARPENING):
             self.refits += 1
             try:
-                fit = self.base.refit(problem, (STREAM, self.refits), ess)
-            except ValueError:
+                fit = self.base.refit(problem, (STREAM, self.refits), length)
+            except Improper:
                 return None
             trial = _Trial(rows, fit, self.values(fit.draws))
             margin, error = self.margin(trial)
