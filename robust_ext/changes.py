@@ -16,7 +16,7 @@ class RowChanges(ABC):
     """Change j multiplies the posterior by (g / f) ** powers[j] at row j of `source`; g is 1 by default."""
 
     label: str  # for the progress bar
-    stream: int  # keeps the refits' random numbers apart from those of other kinds
+    kind: int  # keeps the refits' random numbers apart from those of other kinds
     source: Problem
     powers: np.ndarray
     contaminant: Generator | None = None
@@ -24,6 +24,10 @@ class RowChanges(ABC):
     @abstractmethod
     def problem(self, row: int) -> Problem:
         """The problem after the change."""
+
+    def stream(self, row: int) -> tuple[int, int]:
+        """The key of the refit's random numbers."""
+        return self.kind, int(row)
 
     def log_constants(self, rows: np.ndarray) -> np.ndarray:
         """The part of the log weights that relative scales contribute."""
@@ -45,7 +49,7 @@ class RowChanges(ABC):
 class Deletions(RowChanges):
     """Take `amounts` from the rows' weights."""
 
-    label, stream = "Deleting rows", 1
+    label, kind = "Deleting rows", 1
 
     def __init__(self, problem: Problem, amounts: np.ndarray) -> None:
         self.source, self.powers = problem, amounts
@@ -59,7 +63,7 @@ class Deletions(RowChanges):
 class Swaps(RowChanges):
     """Let one copy of a row follow the contaminant."""
 
-    label, stream = "Local influence", 2
+    label, kind = "Local influence", 2
 
     def __init__(self, problem: Problem, contamination: Contamination) -> None:
         self.source, self.powers, self.contamination = problem, one_copy(problem), contamination
@@ -77,13 +81,17 @@ def typical_relative_scale(problem: Problem) -> float:
 class Additions(RowChanges):
     """Add one of the rows of `table`, with no offset and a typical relative scale."""
 
-    label, stream = "Sensitivity curve", 3
+    label, kind = "Sensitivity curve", 3
 
     def __init__(self, problem: Problem, table: np.ndarray) -> None:
         self.base, self.powers = problem, np.full(len(table), -1.0)
         self.relative_scale = typical_relative_scale(problem)
         scales = None if problem.relative_scale is None else np.full(len(table), self.relative_scale)
         self.source = problem.refit(table=table, weights=None, relative_scale=scales, offset=None)
+
+    def stream(self, row: int) -> tuple[int, int]:
+        """The same for every point, so that the errors along a curve vary smoothly."""
+        return self.kind, 0
 
     def problem(self, row: int) -> Problem:
         def longer(values: np.ndarray | None, last: float) -> np.ndarray | None:

@@ -172,7 +172,8 @@ def compare(
             "give the model prior= and scale=, or use criterion='loo'"
         )
     seed = repeatable_seed(seed)
-    candidates, failures = {}, {}
+    candidates: dict[str, Candidate] = {}
+    failures: dict[str, str] = {}
     with runtime.progress(2 * len(models), "Comparing families") as bar:
         for label, each in models.items():
             try:

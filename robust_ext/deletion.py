@@ -135,12 +135,12 @@ def delete_each(reweighter: Reweighter, quantities: Quantities) -> Deleted:
 def delete_group(reweighter: Reweighter, quantities: Quantities, rows: np.ndarray) -> Effects:
     """Delete every copy of all of `rows` at once."""
     problem, identification = reweighter.problem, Identification(reweighter.problem)
+    if not weights_without(problem, rows).any():
+        raise ValueError("rows holds every row of the data, so nothing would be left to fit")
     with runtime.single_threaded_blas():
         rows, directions = identification.split(rows)
     weights = weights_without(problem, rows)
     everything = np.zeros(1, np.intp)
-    if not weights.any():
-        raise ValueError("rows holds every row of the data, so nothing would be left to fit")
     if not identification.can_spare(weights):
         effects = Effects.none(1, quantities.size)
         _blank(effects, everything, np.ones(quantities.size, bool))

@@ -109,7 +109,7 @@ class Reweighter:
                 effects.unreliable[block] = suspect
                 calm = weighted.variances <= CALM_VARIANCE
                 tally(block, weighted, calm & ~suspect)
-                for piece in limits.row_chunks(np.count_nonzero(~calm), len(self.draws), least=128):
+                for piece in limits.row_chunks(int((~calm).sum()), len(self.draws), least=128):
                     lively = block[~calm][piece]
                     log_weights = self._log_weights(changes, lively, self.draws, workers)
                     weighted = self._judge(effects, lively, log_weights, quantities)
@@ -135,7 +135,7 @@ class Reweighter:
                 for group in groups:
                     if not needed(group[0]):
                         return
-                    yield group, changes.problem(group[0]), (changes.stream, int(group[0]))
+                    yield group, changes.problem(group[0]), changes.stream(group[0])
                     bar.update(1)
 
         self._refit_all(effects, quantities, wanted())

@@ -81,7 +81,7 @@ def triangle(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
     result = np.zeros((width, width))
     for rows in limits.row_chunks(len(table) if width else 0, width, least=4 * width + 1):
         block = table[rows] * np.sqrt(weights[rows, None])
-        result = np.linalg.qr(np.concatenate([result, block]), mode="r")
+        result[:] = np.linalg.qr(np.concatenate([result, block]), mode="r")
     return result
 
 

@@ -55,7 +55,7 @@ def assess(
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`before` is the normal fit to every row. `after` is that without the outliers, or else the robust fit."""
+    """`before` is the normal fit to every row; `after`, that without the outliers, or else a robust fit."""
 
     screening: Screening
     conclusions: Conclusions

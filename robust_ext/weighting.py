@@ -167,10 +167,15 @@ class Effects:
     def none(cls, changes: int, quantities: int) -> Effects:
         """Changes that change nothing."""
         return cls(
-            *np.zeros((4, changes)),
-            *np.zeros((2, changes, quantities)),
-            np.full(changes, np.nan),
-            *np.zeros((2, changes), bool),
+            log_ratios=np.zeros(changes),
+            log_ratio_errors=np.zeros(changes),
+            mean_logs=np.zeros(changes),
+            mean_log_errors=np.zeros(changes),
+            shifts=np.zeros((changes, quantities)),
+            errors=np.zeros((changes, quantities)),
+            pareto_k=np.full(changes, np.nan),
+            unreliable=np.zeros(changes, bool),
+            refitted=np.zeros(changes, bool),
         )
 
     @property

@@ -94,7 +94,8 @@ class Wording:
             opening, first, second = "Compared", "with normal errors", f"with {self.verdict.label} errors"
 
         def told(place: int) -> str:
-            return f"{self.names[place]} is {_estimate(before, place)} {first} and {_estimate(after, place)} {second}"
+            one, other = _estimate(before, place), _estimate(after, place)
+            return f"{self.names[place]} is {one} {first} and {other} {second}"
 
         opening += " (posterior means and 95% intervals),"
         changed = [place for place in order if changes[place]]
@@ -144,23 +145,23 @@ class Wording:
             )
         if screening.testable and len(screening.lone):
             notes.append(
-                f"A coefficient rests on one row alone, which can therefore not be checked: "
-                f"{name_rows(index[screening.lone])}. Deleting such a row leaves its coefficient unidentified."
+                "A row that alone determines a coefficient cannot be checked: "
+                f"{name_rows(index[screening.lone])}. Deleting it leaves that coefficient unidentified."
             )
         if len(screening.ambiguous):
             notes.append(
-                f"Without the outliers, a coefficient rests on one row alone ({name_rows(index[screening.ambiguous])}"
-                "). The data cannot say whether that row or the outlier in its group is the wrong one."
+                f"Without the outliers, a coefficient rests on {name_rows(index[screening.ambiguous])} alone. "
+                "The data cannot say whether such a row or the outlier in its group is the wrong one."
             )
         if screening.diffuse:
             notes.append(
-                "The outliers shade into the other rows, so their number is somewhat arbitrary. The errors have "
-                "heavy tails, or the model is missing a curve or a change in spread."
+                "The outliers shade into the other rows, so their number is somewhat arbitrary. The errors "
+                "have heavy tails, or the model is missing a curve or a change in spread."
             )
         elif self.weights[screening.outliers].sum() > self.weights.sum() / 4:
             notes.append(
-                "Over a quarter of the data are outliers. The model may be missing a group, a curve or a change "
-                "in spread; or a known scale may be too small."
+                "Over a quarter of the data are outliers. The model may be missing a group, a curve or a "
+                "change in spread; or a known scale may be too small."
             )
         if screening.testable and self.model.scale_names and self.model.problem.survey.exact.any():
             notes.append(

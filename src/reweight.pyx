@@ -99,7 +99,8 @@ cdef class Sweep:
         return 0
 
     cdef double* tile(
-        self, Py_ssize_t first_draw, int draws, Py_ssize_t first_row, int count, const double* unit, int worker
+        self, Py_ssize_t first_draw, int draws, Py_ssize_t first_row, int count, const double* unit,
+        int worker,
     ) noexcept nogil:
         """Log weights less `unit`, (draws, count), in the worker's scratch memory."""
         cdef int k = self.rows.k, draw, i

@@ -35,10 +35,12 @@ class CaseDeletion:
     pareto_k: pd.Series  # NaN where the weights varied too little to need it
     refitted: pd.Series
     unidentified: dict[Any, list[Any]]
+    group: pd.Index | None  # the rows deleted together, which the one line of each table is about
 
     def notes(self) -> list[str]:
         return [
-            f"Deleting {name_rows([label])} leaves {checks.listing(names) or 'a coefficient'} unidentified."
+            f"Deleting {name_rows([label]) if self.group is None else label} leaves "
+            f"{checks.listing(names) or 'a coefficient'} unidentified."
             for label, names in list(self.unidentified.items())[:SHOWN]
         ]
 
@@ -47,7 +49,8 @@ class CaseDeletion:
         table = self.shifts.iloc[worst].copy()
         table.insert(0, "KL", self.kl.to_numpy()[worst], allow_duplicates=True)
         title = "Case deletion: shifts in posterior sds, largest divergence first"
-        return "\n".join([title, as_text(table), refit_line(self.refitted), *self.notes()])
+        how = refit_line(self.refitted) if self.group is None else f"Refitted: {self.refitted.iloc[0]}."
+        return "\n".join([title, as_text(table), how, *self.notes()])
 
 
 def positions(index: pd.Index, rows: Any) -> np.ndarray:
@@ -74,13 +77,13 @@ def positions(index: pd.Index, rows: Any) -> np.ndarray:
 def case_deletion(subject: Subject, rows: Any) -> CaseDeletion:
     import pandas as pd
 
-    index = subject.model.index
+    index, group = subject.model.index, None
     if rows is None:
         effects = delete_each(subject.reweighter, subject.quantities).effects
     else:
         places = positions(index, rows)
         effects = delete_group(subject.reweighter, subject.quantities, places)
-        index = pd.Index([checks.listing(index[places])])
+        group, index = index[places], pd.Index([name_rows(index[places])])
     improper = np.isnan(effects.log_ratios)
     result = CaseDeletion(
         subject.table(subject.estimates(effects.shifts), index),
@@ -94,6 +97,7 @@ def case_deletion(subject: Subject, rows: Any) -> CaseDeletion:
             label: [name for name, lost in zip(subject.names, np.isnan(shifts), strict=True) if lost]
             for label, shifts in zip(index[improper], effects.shifts[improper], strict=True)
         },
+        group,
     )
     if any(result.unidentified.values()):
         warnings.warn(" ".join(result.notes()), RobustWarning, stacklevel=3)

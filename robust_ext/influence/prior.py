@@ -53,7 +53,9 @@ class PriorInfluence:
             note = "The Bayes factor, and so the derivative, is undefined: an improper prior is involved."
             if not np.isnan(self.log_bayes_factor):
                 parts += [self.value, self.standardized]
-                note = f"Its log Bayes factor is {self.log_bayes_factor:.2f} ± {self.log_bayes_factor_error:.2f}."
+                note = (
+                    f"Log Bayes factor {self.log_bayes_factor:.2f} (error {self.log_bayes_factor_error:.2g})."
+                )
             how = "refitted" if self.refitted else "reweighted"
             lines += ["", f"Under the contaminating prior ({how})", as_text(pd.concat(parts, axis=1)), note]
         return "\n".join(lines)
