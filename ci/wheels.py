@@ -103,6 +103,7 @@ def versions(version: str, oldest: bool, arguments: list[str]) -> None:
     if oldest:
         pins.unlink(missing_ok=True)
         lowest = ["--resolution", "lowest-direct", "--only-binary", ":all:", "--no-deps"]
+        lowest += [f"--extra={name}" for name in ["plot", "sklearn", "parquet", "dask"]]
         tools().run("uv", "pip", "compile", "-q", "-p", python, *lowest, "-o", pins, ROOT / "pyproject.toml")
     requirement = f"{product('wheel', '*.whl')}[test]"
     environment = environment_with(requirement, *["-c", pins] * oldest, python=python)

@@ -141,8 +141,7 @@ class Run:
     def _give_up(self, first: int, chunk: Chunk, error: BaseException) -> None:
         """These failures stay out of the checkpoint, so that the next run tries again."""
         block, why = Block.empty(first, self._settings), f"the executor lost this fit: {reason(error)}"
-        for _ in range(len(chunk)):
-            block.add_failure(why)
+        block.names, block.errors = [()] * len(chunk), dict.fromkeys(range(first, first + len(chunk)), why)
         self._keep(block)
 
     def _keep(self, block: Block) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +19,12 @@ from robust_ext.model import EllipticalModel
 from robust_ext.observations import Floats
 from robust_ext.sampling import Sample
 
+T = TypeVar("T")
+
 MOST_FITS = 1 << 32
+# Fits take each step together. A fit pushes the interpreter out of the cache, so running the Python of
+# several in a row halves the time for which they hold the GIL.
+_ROUND = 8
 
 FACTS = ("rows", "dropped", "modes")
 INFLUENCE = ("influence", "relative_influence", "standardized_influence")
@@ -70,10 +76,6 @@ class Block:
         table = np.empty((0, len(settings.parameter_columns)))
         return cls(first, [], table, {name: [] for name in settings.fit_columns})
 
-    def add_failure(self, reason: str) -> None:
-        self.errors[self.first + len(self.names)] = reason
-        self.names.append(())
-
 
 def reason(error: BaseException) -> str:
     """An error as a batch records it."""
@@ -92,35 +94,48 @@ def fit_chunk(
     begun, block, stop = time.perf_counter(), Block.empty(first, settings), stop or threading.Event()
     tables = [block.table]
     distinct_names: dict[tuple[str, ...], tuple[str, ...]] = {}
-    with runtime.background(stop), runtime.workers(threads) as workers:
-        for position in range(first, first + len(chunk)):
+
+    def each(step: Callable[[int], T], positions: Iterable[int]) -> dict[int, T]:
+        results = {}
+        for position in positions:
             if stop.is_set():
                 raise CancelledError
             try:
-                model = chunk.model(position - first)
-                sample, table, facts = _fit(model, settings, settings.seed(position), workers)
+                results[position] = step(position)
             except Exception as error:
-                block.add_failure(reason(error))
-                continue
-            names = tuple(model.names)
+                block.errors[position] = reason(error)
+        return results
+
+    def fit_round(positions: range, workers: Workers) -> None:
+        options = settings.options | {"workers": workers}
+        models = each(lambda i: chunk.model(i - first), positions)
+        samples = each(lambda i: sampling.sample(models[i].problem, seed=settings.seed(i), **options), models)
+        results = each(lambda i: _describe(models[i], samples[i], settings, i, threads), samples)
+        for position in positions:
+            names = tuple(models[position].names) if position in results else ()
             block.names.append(distinct_names.setdefault(names, names))
+        for position, (table, facts) in results.items():
             tables.append(table)
             for column, value in zip(block.facts.values(), facts, strict=True):
                 column.append(value)
-            if sample.trouble:
-                block.troubles[position] = sample.trouble
+            if samples[position].trouble:
+                block.troubles[position] = samples[position].trouble
             if keep_draws:
-                block.samples[position] = sample
+                block.samples[position] = samples[position]
+
+    with runtime.background(stop), runtime.workers(threads) as workers:
+        for start in range(0, len(chunk), _ROUND):
+            fit_round(range(first, first + len(chunk))[start : start + _ROUND], workers)
+    block.errors = dict(sorted(block.errors.items()))
     block.table, block.seconds = np.concatenate(tables), time.perf_counter() - begun
     return block
 
 
-def _fit(
-    model: EllipticalModel, settings: Settings, seed: int, workers: Workers
-) -> tuple[Sample, Floats, list[Any]]:
-    """One fit's draws, its rows of the table and its facts."""
-    problem = model.problem
-    sample = sampling.sample(problem, seed=seed, workers=workers, **settings.options)
+def _describe(
+    model: EllipticalModel, sample: Sample, settings: Settings, position: int, threads: int
+) -> tuple[Floats, list[Any]]:
+    """One fit's rows of the table, and its facts."""
+    problem, seed = model.problem, settings.seed(position)
     table = summary.existing_statistics(sample, moments.moment_orders(problem, sample))
     facts: list[Any] = [len(problem.table), len(model.dropped_labels), len(modes.notable(sample))]
 
@@ -128,11 +143,11 @@ def _fit(
         return str(row if model.labels is None else model.labels[row])
 
     if settings.influence:
-        local = influence.summarize(problem, sample, seed=seed, threads=workers.threads)
+        local = influence.summarize(problem, sample, seed=seed, threads=threads)
         table = np.column_stack([table, local.value, local.relative, local.standardized])
         facts.append(label(local.row))
     if settings.verdict:
-        found = verdict.assess(problem, seed=seed, threads=workers.threads)
+        found = verdict.assess(problem, seed=seed, threads=threads)
         facts += [bool(found.robust_needed), found.status, len(found.outliers)]
         facts += [", ".join(map(label, found.outliers)), float(found.p_value), float(found.shift)]
-    return sample, table, facts
+    return table, facts

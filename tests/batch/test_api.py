@@ -1,12 +1,14 @@
 import gc
 import pickle
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import robust_ext as rx
+from robust_ext import sampling
 from robust_ext.batch import schedule
 
 
@@ -81,13 +83,15 @@ def test_a_failure_is_recorded_and_loses_no_other_fit(models):
         batch[1]
 
 
-def test_fits_that_fall_short_are_marked(models):
-    table = np.random.default_rng(0).standard_normal((90, 61))
-    too_wide = rx.EllipticalModel(table[:, 0], table[:, 1:], rx.StudentT(2))
+def test_fits_that_fall_short_are_marked(models, monkeypatch):
+    def sample(problem, real=sampling.sample, **options):
+        return replace(real(problem, **options), trouble="stuck" * (problem is models[1].problem))
+
+    monkeypatch.setattr(sampling, "sample", sample)
     with pytest.warns(rx.BatchWarning, match="1 did not converge"):
-        batch = rx.fit_many([models[0], too_wide], draws=500, method="independence")
-    assert batch.unconverged == {1: batch[1].sample.trouble}
-    assert batch.summary().groupby("fit").converged.mean().tolist() == [1, 0]
+        batch = rx.fit_many(models[:3], ess=200)
+    assert batch.unconverged == {1: "stuck"}
+    assert batch.summary().groupby("fit").converged.mean().tolist() == [1, 0, 1]
 
 
 def test_a_dict_gives_the_labels(models):
