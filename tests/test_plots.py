@@ -81,6 +81,19 @@ def test_a_partial_plot_takes_out_the_other_columns(ax):
     assert np.std(y - x) == pytest.approx(0.1, rel=0.25)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x + I(x**2)", "y ~ poly(x, 2)"])
+def test_a_polynomial_is_drawn_as_a_curve(formula, ax):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"x": rng.uniform(-2, 2, 500)}).eval("y = x**2") + [0, 0.01] * rng.normal(
+        size=(500, 2)
+    )
+    frame.loc[7, "y"] = np.nan
+    posterior = rx.EllipticalModel.from_formula(formula, frame).fit(seed=0)
+    x, y = plots.fit(posterior, frame["x"] if "poly" in formula else None, ax=ax).lines[0].get_xydata().T
+    assert (np.diff(x) > 0).all()
+    np.testing.assert_allclose(y, x**2, atol=0.01)
+
+
 def test_a_wild_value_does_not_flatten_the_rest(ax):
     y = np.r_[np.random.default_rng(0).normal(size=50), 1e9]
     plots.fit(rx.analyze(rx.EllipticalModel(y), seed=0), ax=ax)

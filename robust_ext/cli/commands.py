@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import shutil
+import warnings
 from argparse import Namespace
 from typing import Any
 
 import pandas as pd
 
-from robust_ext import datasets, jsonable
+from robust_ext import checks, datasets, jsonable
 from robust_ext.analysis import analyze
 from robust_ext.batch import fit_groups
 from robust_ext.cli import inputs, outputs, values
 from robust_ext.cli.arguments import EXAMPLES, STANDARD_STREAM
+from robust_ext.exceptions import BatchWarning, RobustWarning
 from robust_ext.model import EllipticalModel, load
 from robust_ext.prose import as_text
 from robust_ext.report import write_report
@@ -91,6 +93,7 @@ def _fit(options: Namespace) -> None:
 def _fit_groups(options: Namespace) -> None:
     if options.report or options.save:
         raise ValueError("--report and --save hold one fit; with --by use --output or --json")
+    warnings.simplefilter("ignore", BatchWarning)  # it speaks to Python's users; ours follows
     batch = fit_groups(
         options.formula,
         by=options.by[0] if len(options.by) == 1 else options.by,
@@ -101,6 +104,9 @@ def _fit_groups(options: Namespace) -> None:
     if len(batch.errors) == len(batch):
         label, reason = next(iter(batch.errors.items()))
         raise ValueError(f"no group could be fitted; for {label!r}: {reason}")
+    if batch.errors or batch.unconverged:
+        groups = checks.listing([*batch.errors, *batch.unconverged])
+        warnings.warn(f"these groups failed or did not converge: {groups}", RobustWarning, stacklevel=1)
     table = batch.summary()
 
     def document() -> dict[str, Any]:

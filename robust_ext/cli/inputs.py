@@ -45,11 +45,19 @@ def rows_to_predict(options: Namespace, posterior: Posterior) -> pd.DataFrame:
     """The columns that a saved fit needs, with its categories read as they were then."""
     model = posterior.model
     roles = ["offset", *["relative_scale"] * (options.kind == "observation" or options.surprise)]
-    columns = [*model.predictors, *filter(None, map(model.layout.sources.get, roles))]
+    sources = {role: column for role, column in model.layout.sources.items() if role in roles}
+    columns = [*model.predictors, *sources.values()]
     if options.surprise:
         columns += formula.parse(model.formula, columns).columns if model.formula else model.response_names
     text = [name for name, levels in model.categories.items() if all(isinstance(x, str) for x in levels)]
-    return _read(options, columns, (), text)[list(dict.fromkeys(columns))]
+    try:
+        return _read(options, columns, (), text)
+    except ValueError as error:
+        for role, column in sources.items():
+            if repr(column) in str(error):
+                reason = f"the fit's --{role.replace('_', '-')}, which these predictions need too"
+                raise ValueError(f"{error} ({column!r} is {reason})") from error
+        raise
 
 
 def _read(

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from robust_ext import checks, prediction
 from robust_ext.plots import points, style
@@ -30,12 +32,17 @@ _SIMULATED_ERRORS = 50_000
 
 
 def fit(
-    result: Report | Posterior, x: str | None = None, response: str | None = None, *, ax: Axes | None = None
+    result: Report | Posterior,
+    x: str | ArrayLike | None = None,
+    response: str | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """The data with the robust and the normal fit, and the outliers named.
 
     One predictor gives lines with 95% bands, and none gives levels across the rows. Several give observed
     against fitted values, or lines along the column `x` with the other columns held at their means.
+    For a polynomial or spline in one variable, give that variable's values as `x` to see the curves.
     """
     model, fits, outliers = reported(result).model, fits_of(result), outliers_of(result)
     which = 0 if response is None else position("response", response, model.response_names)
@@ -46,7 +53,16 @@ def fit(
     first = int(model.problem.intercept)
     slopes = model.column_names[first:]
     coefficients = central_coefficients(fits[0].posterior)[which]
-    if x is None and not slopes:
+    if x is None and len(model.predictors) == 1 and len(slopes) > 1 and model.predictors[0] in slopes:
+        x = pd.Series(
+            X[:, model.column_names.index(model.predictors[0])], model.index, name=model.predictors[0]
+        )
+    if not (x is None or isinstance(x, str)):
+        across = _by_row(x, model.index)
+        ax = style.prepare(ax, getattr(x, "name", None) or "x", name)
+        rows = _spread_over(across, 300)
+        _draw_lines(ax, fits, which, across[rows], X[rows])
+    elif x is None and not slopes:
         across, ax = np.arange(1.0, len(y) + 1), style.prepare(ax, "position in the data", name)
         _draw_lines(ax, fits, which, across[[0, -1]], np.ones((2, first)))
         ax.locator_params(axis="x", integer=True)
@@ -75,6 +91,24 @@ def fit(
     return ax
 
 
+def _by_row(x: ArrayLike, index: pd.Index) -> np.ndarray:
+    """A value for each row of the model. A Series may also hold rows that the model dropped."""
+    if isinstance(x, pd.Series) and not x.index.equals(index):
+        x = x.reindex(index)
+    values = checks.finite_array("x", x)
+    if values.shape != index.shape:
+        raise ValueError(f"x must have a value for each of the {len(index):,} rows, not shape {values.shape}")
+    return values
+
+
+def _spread_over(values: np.ndarray, most: int) -> np.ndarray:
+    """The positions of at most `most` values, in increasing order, evenly spread where they can be."""
+    order = np.argsort(values)
+    if len(values) <= most:
+        return order
+    return order[np.unique(np.searchsorted(values[order], np.linspace(values.min(), values.max(), most)))]
+
+
 def _keep_to(ax: Axes, low: float, high: float) -> None:
     """Set the vertical limits, and say which fits a wild row has carried out of sight."""
     ax.set_ylim(low, high)
@@ -101,7 +135,7 @@ def _draw_lines(ax: Axes, fits: list[Fit], response: int, grid: np.ndarray, desi
 def _draw_fitted(ax: Axes, fits: list[Fit], response: int, fitted: np.ndarray) -> None:
     ends = [fitted.min(), fitted.max()]
     ax.plot(ends, ends, zorder=2.2, **fits[0].look)
-    shown = np.argsort(fitted)[np.unique(np.linspace(0, len(fitted) - 1, 100).astype(int))]
+    shown = _spread_over(fitted, 100)
     for other in fits[1:]:
         values = other.posterior.model.X[shown] @ central_coefficients(other.posterior)[response]
         ax.plot(fitted[shown], values, "k+", markersize=5, zorder=2.1, label=other.look["label"])

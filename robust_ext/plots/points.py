@@ -65,7 +65,7 @@ def name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: list[str]) -> Non
     ax.autoscale_view()
     to_points = 72 / ax.figure.dpi
     spots = ax.transData.transform(np.column_stack([x, y])) * to_points
-    left, bottom, right, top = ax.bbox.extents * to_points
+    left, bottom, right, top = np.array(ax.bbox.extents) * to_points
     taken = [(*spot, 3.0, 3.0) for spot in spots]  # centres and half sizes
     for point, spot, name in zip(zip(x, y, strict=True), spots, names, strict=True):
         half_width, half_height = 2.8 * len(name) + 1, 5.0

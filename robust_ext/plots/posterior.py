@@ -42,12 +42,13 @@ def estimates(result: Report | Comparison, name: str | None = None, *, ax: Axes 
     best = comparison.best_label
     tables = (tables - comparison.estimates.loc[best].to_numpy()) / comparison.sds.loc[best].to_numpy()
     shown = np.sort(np.argsort(-np.ptp(tables[0], axis=0))[:MOST_COEFFICIENTS])
-    ax = style.prepare(ax, f"mean and 95% interval, in sds from {best}", "")
+    ax = style.prepare(ax, f"mean and 95%, in sds from {best}", "")
     offsets = (np.arange(len(families)) - (len(families) - 1) / 2) * 0.75 / len(families)
     for row, family in enumerate(families):
         _draw_intervals(ax, tables[:, row, shown], np.arange(len(shown)) + offsets[row], row, family)
     style.name_heights(ax, [names[column] for column in shown])
     style.reference_line(ax, x=0)
+    style.compress_tails(ax, "x", tables[:, :, shown])
     style.legend(ax)
     return ax
 
@@ -88,7 +89,7 @@ def qq(result: Report | Posterior, *, ax: Axes | None = None) -> Axes:
 
     what = "residual / scale" if model.y.ndim == 1 else "Mahalanobis distance"
     ax = style.prepare(ax, f"quantile of {model.family!r}", what)
-    line = np.sinh(np.linspace(*np.arcsinh(expected[[0, -1]]).tolist(), num=200))  # a log axis may bend it
+    line = np.sinh(np.linspace(np.arcsinh(expected[0]), np.arcsinh(expected[-1]), 200))  # a log axis bends it
     ax.plot(line, line, color=style.BLUE, label="expected", zorder=2.2)
     ranks = np.full(len(weights), -1)
     ranks[rows] = np.arange(len(rows))

@@ -64,8 +64,8 @@ def legend(ax: Axes) -> None:
     ax.legend(
         handles,
         labels,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
         ncols=max(int((widths <= width).sum()), 1),
         frameon=False,
         fontsize="small",
@@ -93,9 +93,10 @@ def name_heights(ax: Axes, names: Iterable[object]) -> None:
 def compress_tails(ax: Axes, which: str, values: np.ndarray) -> None:
     """Where standardised values run very far, keep an axis linear to 10 and make it logarithmic beyond."""
     decades = np.log10(max(np.abs(values).max(), 10) / 10)
-    if decades < 0.7:
+    if decades < 0.4:
         return
     getattr(ax, f"set_{which}scale")("symlog", linthresh=10, linscale=max(decades / 2, 1))
     axis = getattr(ax, f"{which}axis")
+    axis.get_major_locator().set_params(numticks=8)
     axis.set_major_formatter("{x:g}")
     axis.set_label_text(f"{axis.get_label_text()}, log beyond 10")

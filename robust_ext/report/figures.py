@@ -55,9 +55,7 @@ def _choose(result: Report | Posterior) -> Iterator[tuple[str, str, Callable[...
             pair = responses[min(first, len(responses) - 2) :][:2]
             yield " and ".join(pair), caption, partial(plots.ellipses, responses=pair)
     if slopes or len(responses) == 1:
-        caption = "Bands are 95% intervals for the mean."
-        if len(slopes) > 1:
-            caption = "Observed against fitted values. Rows far from the line are badly fitted."
+        caption = "Rows far from the line are badly fitted. Any bands are 95% intervals for the mean."
         for response in responses[:MOST_RESPONSES]:
             yield f"The fit to {response}", caption, partial(plots.fit, response=response)
     if not isinstance(result, Posterior):
@@ -70,7 +68,7 @@ def _evidence(report: Report, slopes: tuple[str, ...]) -> Iterator[tuple[str, st
     """The plots behind a verdict."""
     model = report.normal.model
     name = _most_disputed(report)
-    if len(slopes) > 1 and name in slopes and report.robust_needed:
+    if len(model.predictors) > 1 and name in slopes and report.robust_needed:
         yield (
             f"The fit along {name}",
             "The slope on which the normal and the reported fit differ most.",
@@ -97,8 +95,7 @@ def _most_disputed(report: Report) -> str:
     model = report.normal.model
     normal, robust = report.normal.coefficients, report.posterior.coefficients
     gaps = np.abs(normal.mean(axis=0) - robust.mean(axis=0)) / robust.std(axis=0)
-    if model.problem.intercept:
-        gaps[:, 0] = -1
+    gaps[:, np.isin(model.X[:1000], (0, 1)).all(axis=0)] *= 1e-6  # the intercept and dummies plot poorly
     return model.names[int(gaps.argmax()) if gaps.size else 0]
 
 

@@ -39,12 +39,15 @@ class Layout:
 
     def decimal_mark(self) -> str | None:
         """The decimal mark of the whole file, or None if each column has to prove its own."""
-        marks = proven_marks(islice((cell for row in self.rows for cell in row.cells), SAMPLED_CELLS))
-        if marks:
-            return marks[0] if len(marks) == 1 else None
-        # Semicolons suggest a country where 1.234 may be a thousand; elsewhere a point is a decimal point.
-        has_commas = any("," in cell and is_number(cell) for row in self.rows for cell in row.cells)
-        return None if self.separator == ";" or has_commas else "."
+        cells = list(islice((cell for row in self.rows for cell in row.cells), SAMPLED_CELLS))
+        proven = proven_marks(cells)
+        seen = [mark for mark in ".," if any(mark in cell and is_number(cell) for cell in cells)]
+        # Semicolons suggest a country where 1.234 is a thousand. A cell that proves the separator's usual
+        # mark settles the doubtful ones; one that proves the other mark may be a stray, such as the list 1,5.
+        usual = "," if self.separator == ";" else "."
+        if len(proven) == 1 and (proven == [usual] or proven == seen):
+            return proven[0]
+        return "." if usual == "." and "," not in seen else None
 
 
 def records(text: str, separator: str) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """Matching the column names that a user typed to those in a file."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,15 +13,16 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def name_key(name: str) -> str:
     """What `Air Flow`, `air_flow` and `Air.Flow` have in common."""
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def find_column(wanted: str, names: Sequence[str]) -> int:
-    """The position of a column: by its exact name, else by the only name that differs in case or spacing."""
-    for key in (tidy, name_key):
-        target = key(wanted)
+    """Where a column is among tidied names: the exact one, or the only one that differs in case or spacing."""
+    for key in (str, name_key):
+        target = key(tidy(wanted))
         matches = [position for position, name in enumerate(names) if key(name) == target]
         if len(matches) == 1:
             return matches[0]

@@ -132,6 +132,23 @@ def test_groups_are_fitted_on_their_own(run, shop):
     assert len({(row["kind"], row["bar"]) for row in document["estimates"]}) == 6
 
 
+@pytest.mark.filterwarnings("default::robust_ext.RobustWarning")
+def test_a_failing_group_is_named_and_loses_no_other(run, shop, capsys):
+    shop.assign(lot=[10] * 30 + [9] * 29 + [1]).to_csv("lots.csv", index=False)
+    assert main(["fit", "lots.csv", "y ~ x", "--by", "lot", "--family", "t(4)", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert printed.err == "robust-ext: warning: these groups failed or did not converge: 1\n"
+    assert [row["lot"] for row in strict(printed.out)["estimates"]] == [9, 9, 9, 10, 10, 10]
+    assert "too few rows" in strict(printed.out)["errors"][0]["reason"]
+
+
+def test_new_observations_need_their_error_bars(run, shop):
+    run("fit", "shop.csv", "y ~ x", "--relative-scale", "bar", "--save", "f.npz")
+    shop[["x"]].to_csv("new.csv", index=False)
+    assert len(run("predict", "f.npz", "new.csv").splitlines()) == 61
+    assert "--relative-scale" in run("predict", "f.npz", "new.csv", "--kind", "observation", status=2)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -156,7 +173,6 @@ def test_groups_are_fitted_on_their_own(run, shop):
         (["predict", "shop.csv", "shop.csv"], "shop.csv"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::robust_ext.BatchWarning")
 def test_a_mistake_gives_one_line(run, shop, arguments, message):
     (line,) = run(*arguments, status=2).splitlines()
     assert line.startswith("robust-ext: error: ")

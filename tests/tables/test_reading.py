@@ -107,6 +107,7 @@ def test_one_column_with_decimal_commas(read):
         (CLEAN + CLEAN, "row 4 .* 'air_flow' is not a number"),
         ("site;air_flow;y\nA;1;1.200\nB;2;30\n", r"'1.200' could have a decimal or a thousands mark"),
         ('site,air_flow,y\nA,1,"1,200"\nB,2,30\n', r"'1,200' could have a decimal or a thousands mark"),
+        ('site,air_flow,y,tags\nA,1,1.200,"1,5"\n', r"'1.200' could have a decimal or a thousands mark"),
         (EUROPEAN.replace("2,25", "2.25"), r"'2.25' does not fit the decimal mark ','"),
         (CLEAN.replace("2.25", "2,25"), "line 3 has 4 cells but the header has 3"),
         (CLEAN + "A,1,2\n" * 300 + "B,1,2,3\n", "line 305 has 4 cells"),
