@@ -20,7 +20,7 @@ def name_key(name: str) -> str:
 
 
 def find_column(wanted: str, names: Sequence[str]) -> int:
-    """Where a column is among tidied names: the exact one, or the only one that differs in case or spacing."""
+    """The position among tidied names of the exact one, or the only one that differs in case or spacing."""
     for key in (str, name_key):
         target = key(tidy(wanted))
         matches = [position for position, name in enumerate(names) if key(name) == target]
