@@ -60,16 +60,19 @@ def fit_many(
     checkpoint: a folder to write results to as they come, and to resume from.
     """
     table = frames.is_frame(models) and not isinstance(models, Mapping)
-    if table or isinstance(models, (str, bytes)) or not isinstance(models, Iterable):
+    if table or isinstance(models, (str, bytes, set, frozenset)) or not isinstance(models, Iterable):
         raise TypeError(
             f"models must be a list, dict or generator of models, not {type(models).__name__}; "
             "for data, see fit_responses and fit_groups"
         )
     if isinstance(models, Sized) and len(models) > MOST_FITS:
         raise ValueError(f"models holds {len(models):,} fits; the limit is {MOST_FITS:,}")
-    labels = list(models) if isinstance(models, Mapping) else None
-    items = models.values() if isinstance(models, Mapping) else models
-    held = keep_draws or isinstance(models, (list, tuple, Mapping))
+    labels, items = None, models
+    if isinstance(models, Mapping):
+        labels, items = list(models), models.values()
+    elif frames.is_from("pandas", models, "Series"):
+        labels = frames.shared_labels({"models": models})
+    held = keep_draws or labels is not None or isinstance(models, (list, tuple))
     source = sources.Models(tuple(items)) if held else sources.Stream(items)
     return _fit(source, labels, "fit", seed, threads, executor, keep_draws, **options)
 

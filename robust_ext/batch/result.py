@@ -42,7 +42,9 @@ class Batch:
     def labels(self) -> pd.Index:
         """The fits' labels, in order."""
         index = as_index(self._labels, len(self))
-        return index.rename(self._label_name) if index.nlevels == 1 and index.name is None else index
+        if index.nlevels == 1:
+            return index.rename(self._label_name) if index.name is None else index
+        return index.rename([name or f"{self._label_name}_{i}" for i, name in enumerate(index.names)])
 
     @cached_property
     def errors(self) -> dict[Any, str]:

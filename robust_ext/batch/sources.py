@@ -152,10 +152,11 @@ def read_responses(
         block.write(values.T)
         return values
 
-    own = {name: value for name, value in extras.items() if m > 1 and np.shape(value) == (n, m)}
-    for name, value in own.items():
-        given = observations.Block(value, name, labels).names
-        if given and responses.names and list(given) != list(responses.names):
+    tables = {name: value for name, value in extras.items() if frames.is_frame(value) or np.ndim(value) == 2}
+    blocks = {name: observations.Block(value, name, labels) for name, value in tables.items()}
+    own = {name: block for name, block in blocks.items() if block.shape == (n, m)}
+    for name, block in own.items():
+        if block.names and responses.names and list(block.names) != list(responses.names):
             raise ValueError(f"{name} and Y must have the same columns in the same order")
     common = {name: None if name in own else value for name, value in extras.items()}
     shared = replace(observations.from_arrays(np.zeros(n), X, intercept, common), labels=labels)
@@ -163,7 +164,7 @@ def read_responses(
     return Responses(
         shared,
         by_response(responses),
-        {name: by_response(observations.Block(value, name, labels)) for name, value in own.items()},
+        {name: by_response(block) for name, block in own.items()},
         names,
         assumptions,
         observations.missing_rule(missing) == "drop",

@@ -105,6 +105,7 @@ def test_a_dict_gives_the_labels(models):
     assert batch["a"].model is batch[0].model is models[0]
     with pytest.raises(KeyError, match="'c'"):
         batch["c"]
+    assert rx.fit_many(pd.Series(models[:2], ["p", "q"]), ess=200)["q"].model is models[1]
     by_number = rx.fit_many({1: models[0], 0: models[1]}, ess=200)
     assert by_number[1].model is by_number.at(0).model is models[0]
 
@@ -154,7 +155,7 @@ def test_bad_options_are_refused_before_any_fit(models, options, error, message)
 
 
 def test_what_is_not_a_collection_of_models_is_refused(models):
-    for wrong in [models[0], "y ~ x", pd.DataFrame({"y": [1, 2]})]:
+    for wrong in [models[0], set(models), "y ~ x", pd.DataFrame({"y": [1, 2]})]:
         with pytest.raises(TypeError, match="models must be"):
             rx.fit_many(wrong)
     with pytest.raises(ValueError, match="the limit is"):
