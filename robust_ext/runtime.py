@@ -20,6 +20,7 @@ Seed: TypeAlias = "int | np.random.SeedSequence | np.random.Generator | None"
 
 MOST_THREADS = 256
 BAR_DELAY = 1.5  # seconds
+_BAR, _COUNT = "{l_bar}{bar}| {elapsed}<{remaining}", "{desc}: {n:,.0f} done in {elapsed}"
 
 
 def thread_count(threads: int | None) -> int:
@@ -137,7 +138,7 @@ class Progress:
                 initial=self._done,
                 desc=self._label,
                 leave=False,
-                bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+                bar_format=_COUNT if self._total == float("inf") else _BAR,
             )
 
 

@@ -107,7 +107,7 @@ def fit_chunk(
         return results
 
     def fit_round(positions: range, workers: Workers) -> None:
-        options = settings.options | {"workers": workers}
+        options: dict[str, Any] = settings.options | {"workers": workers}
         models = each(lambda i: chunk.model(i - first), positions)
         samples = each(lambda i: sampling.sample(models[i].problem, seed=settings.seed(i), **options), models)
         results = each(lambda i: _describe(models[i], samples[i], settings, i, threads), samples)

@@ -1,6 +1,7 @@
 import functools
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import distributed
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import robust_ext as rx
+from robust_ext import runtime
 
 
 @pytest.fixture
@@ -82,3 +84,13 @@ def test_dask_survives_a_worker_that_dies(models, tmp_path):
     assert marker.exists()
     pd.testing.assert_frame_equal(batch.summary(), expected.summary(), check_exact=True)
     pd.testing.assert_frame_equal(grouped.summary(), rx.fit_groups("y ~ 1", frame, "g", ess=100).summary())
+
+
+@pytest.mark.parametrize(("container", "shown"), [(list, "%|"), (iter, "done in")])
+def test_a_terminal_sees_one_bar_for_the_whole_batch(models, monkeypatch, capsys, container, shown):
+    monkeypatch.setattr(runtime, "BAR_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    rx.fit_many(container(models), ess=100, keep_draws=False)
+    lines = [line for line in capsys.readouterr().err.split("\r") if line.strip()]
+    assert lines
+    assert all(line.startswith("Fitting") and shown in line for line in lines)
