@@ -41,6 +41,9 @@ cdef class Climber:
     # What the climb adds to the log posterior. Its derivatives are added to `gradient`, if not null.
     cdef double lift(self, const double* theta, double* gradient) noexcept nogil
 
+    # Of the rows, where the frame was last set.
+    cdef double rejected_share(self) noexcept nogil
+
     cdef int weigh_rows(self, const double* values) except -1 nogil
     cdef int ascend(self, double* theta, Mixture known, const double* heights) except -1 nogil
     cdef int probe(self, const double* theta, double* value, double* gradient) except -1 nogil

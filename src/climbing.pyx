@@ -158,6 +158,13 @@ cdef class Climber:
                     return True
         return False
 
+    cdef double rejected_share(self) noexcept nogil:
+        cdef double total = 0, limit = 2 + sqrt(self.rows.k)
+        cdef Py_ssize_t i
+        for i in range(self.rows.n):
+            total += (self.distances[i] > limit) * weight_of(self.rows, i)
+        return total / self.rows.total
+
     cdef int weigh_rows(self, const double* values) except -1 nogil:
         """The weights of reweighted least squares, kept off the poles and zeros that some families have."""
         cdef double* projection = self.work + self.parameters.work_size

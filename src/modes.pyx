@@ -15,6 +15,7 @@ from robust_ext._core.widths cimport describe, laplace_log_mass, measure
 
 cdef double MATTERS = 12  # a mode whose Laplace log mass is within this of the heaviest's is sampled
 cdef double SHAPE_SPREAD = 3  # in theta: starts are tried with each shape this far either side of its prior's centre
+cdef double MANY_REJECTED = 0.08  # past this share of the rows, a group of them may make a mode of its own
 cdef double VALLEY = 0.1  # two summits with a shallower dip between them are one mode
 
 
@@ -24,7 +25,7 @@ cdef class Modes:
     def __init__(self, Target target, coefficients, roots, draws, bint unimodal):
         cdef Parameters parameters = target.parameters
         cdef int d = target.size, k = target.rows.k, i, variant
-        cdef int surveyed = min(len(roots), 2 if unimodal else max(8, <int>(3e5 / target.draw_cost)))
+        cdef int surveyed = min(len(roots), 2 if unimodal else max(26, <int>(3e5 / target.draw_cost)))
         cdef int given = 0 if draws is None else len(draws)
         self.target, self.parameters, self.unimodal, self.arena = target, parameters, unimodal, Arena()
         self.climber, self.levers = Climber(target), Levers(target)
@@ -113,7 +114,9 @@ cdef class Modes:
             if self.promise[chosen] == -INFINITY or (self.unimodal and self.found.count):
                 return 0
             if self.found.count:
-                limit = min(limit, self.target.spent + allowance)
+                if limit == INFINITY:
+                    allowance *= 8 if self.climber.rejected_share() > MANY_REJECTED else 1
+                    limit = self.target.spent + allowance
                 i = largest(self.promise, self.n_firm)
                 if self.promise[i] > -INFINITY:
                     chosen = i
@@ -126,7 +129,7 @@ cdef class Modes:
             self.promise[chosen] = -INFINITY
             self.note(self.starts + chosen * d)
             if self.visit(self.starts + chosen * d):
-                limit = self.target.spent + 4 * allowance
+                limit = self.target.spent + 3 * allowance
             self.note(self.starts + chosen * d)
 
     cdef int try_levers(self) except -1 nogil:
