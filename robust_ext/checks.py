@@ -90,8 +90,8 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 
 def suggestion(name: Any, known: Iterable[Any]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else a list of them."""
-    names = [str(item) for item in known]
-    folded = {item.casefold(): item for item in names}
+    names = list(known)
+    folded = {str(item).casefold(): item for item in names}
     close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
     if close:
         return f"did you mean {folded[close[0]]!r}?"

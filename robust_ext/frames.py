@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import datetime
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +22,9 @@ Labels: TypeAlias = Any
 
 # Longer columns are converted anew at each use, so that a converted copy of the frame never exists.
 _MOST_ROWS_CACHED = 250_000
+# Text such as "1", "2", "3" is taken for the codes of categories if there are no more than this many.
+_MOST_CODES = 20
+_WRITTEN_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -65,18 +69,22 @@ def row_name(labels: Labels, position: int) -> str:
     return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
+def common_labels(first_name: str, first: Labels, second_name: str, second: Labels) -> Labels:
+    """The index of two inputs that are to be paired row by row. Either may have none."""
+    if first is not None and second is not None and not first.equals(second):
+        raise ValueError(
+            f"{first_name} and {second_name} have different indexes, so their rows cannot be paired; "
+            "align them, or pass .to_numpy() to pair them by position"
+        )
+    return second if first is None else first
+
+
 def shared_labels(inputs: Mapping[str, Any], labels: Labels = None, source: str = "data") -> Labels:
     """The index of the pandas objects among `inputs`, which must all have the same one."""
     for name, value in inputs.items():
-        if not is_from("pandas", value, "Series", "DataFrame"):
-            continue
-        if labels is None:
-            labels, source = value.index, name
-        elif not labels.equals(value.index):
-            raise ValueError(
-                f"{source} and {name} have different indexes, so their rows cannot be paired; "
-                "align them, or pass .to_numpy() to pair them by position"
-            )
+        if is_from("pandas", value, "Series", "DataFrame"):
+            source = name if labels is None else source
+            labels = common_labels(source, labels, name, value.index)
     return labels
 
 
@@ -186,11 +194,9 @@ def _read_column(values: Any, name: str) -> Column:
     return _sorted_categories(codes, distinct)
 
 
-def _reads_as(level: Any) -> float:
-    try:
-        return float(level)
-    except ValueError:
-        return np.nan
+def _looks_numeric(level: Any) -> bool:
+    """Whether a label is a number, or is text that a person would read as one."""
+    return not isinstance(level, str) or _WRITTEN_NUMBER.fullmatch(level.strip()) is not None
 
 
 class Frame:
@@ -270,28 +276,30 @@ class Frame:
         """`column` if it is numeric; otherwise an error that names the cell most likely at fault."""
         if not isinstance(column, Categories):
             return column
-        is_text = np.array([*(isinstance(level, str) for level in column.levels), False])[column.codes]
-        values = np.array([*map(_reads_as, column.levels), np.nan])[column.codes]
-        if is_text.any():
-            row = int(np.argmax(is_text.astype(int) + (is_text & np.isnan(values))))
+        suspicion = [isinstance(level, str) + (not _looks_numeric(level)) for level in column.levels]
+        by_row = np.array([*suspicion, 0])[column.codes]
+        if by_row.any():
+            row = int(by_row.argmax())
             raise ValueError(
                 f"column {name!r} must hold numbers, but has the text "
                 f"{column.levels[column.codes[row]]!r} in {row_name(self.labels, row)}"
             )
-        return values
+        values = [np.nan if isinstance(level, str) else level for level in column.levels]
+        return np.array([*values, np.nan])[column.codes]
 
     def refuse_spoilt_numbers(self, column: Categories, name: str) -> None:
         """Refuse text that is mostly numbers: one stray cell must not turn a measurement into categories."""
-        if column.deliberate:
+        few = len(column.levels) <= min(_MOST_CODES, self.size / 2)
+        if column.deliberate or (few and all(str(level).isdecimal() for level in column.levels)):
             return
-        values = np.array([_reads_as(level) for level in column.levels])
-        readable = np.isfinite(values)
-        whole_codes = readable.all() and (values == np.round(values)).all()
-        if not whole_codes and 2 * np.count_nonzero(readable[column.codes]) > self.size:
+        numeric = np.array([_looks_numeric(level) for level in column.levels])
+        if 2 * np.count_nonzero(numeric[column.codes]) > self.size:
             try:
                 self.require_numbers(column, name)
             except ValueError as error:
-                raise ValueError(f"{error}; correct it, or write C({name}) if these are categories") from None
+                raise ValueError(
+                    f"{error}; make the column numeric, or write C({name}) if these are categories"
+                ) from None
 
     def missing(self, name: str) -> NDArray[np.bool_]:
         """Which rows have no value in a column."""

@@ -35,6 +35,7 @@ def check(problem: Problem, column_names: Sequence[str], response_names: Sequenc
     with runtime.single_threaded_blas():
         if _clearly_independent(problem):
             return
+        _check_units(problem, [*column_names, *response_names])
         for columns in unconstrained:
             _check_columns(problem, list(columns), column_names)
         if _can_collapse(problem.scale):
@@ -72,7 +73,18 @@ def _clearly_independent(problem: Problem) -> bool:
     with np.errstate(all="ignore"):
         gram: Any = sum(part.T @ part for part in _chunks(problem))
         factor, failed = lapack.dpotrf(gram, clean=False)
-        return not failed and bool((factor.diagonal() ** 2 > _SCREEN * gram.diagonal()).all())
+        least = _SCREEN * gram.diagonal() + len(problem.table) / limits.LARGEST_VALUE**2
+        return not failed and bool((factor.diagonal() ** 2 > least).all())
+
+
+def _check_units(problem: Problem, names: Sequence[str]) -> None:
+    """Refuse a column so small that its squares would underflow."""
+    largest = np.max([np.abs(part).max(axis=0, initial=0) for part in _chunks(problem)], axis=0)
+    for name, size in zip(names, largest, strict=True):
+        if 0 < size < 1 / limits.LARGEST_VALUE:
+            raise ValueError(
+                f"every value of {name} is smaller than {1 / limits.LARGEST_VALUE:g}; rescale it"
+            )
 
 
 def _triangle(problem: Problem, columns: list[int]) -> Floats:

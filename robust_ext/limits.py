@@ -9,6 +9,7 @@ MOST_COLUMNS = 2_500
 MOST_RESPONSES = 50
 MOST_COEFFICIENTS = 5_000
 MOST_CELLS = 2_000_000_000
+MOST_WEIGHT = 1e15  # in total; beyond it, rounding in the log posterior exceeds what is being measured
 LARGEST_VALUE = 1e100  # sums of squares of the data have to stay finite
 
 _CHUNK_CELLS = 1 << 18

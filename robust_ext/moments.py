@@ -20,6 +20,8 @@ from robust_ext.sampling import Sample
 
 Floats = NDArray[np.float64]
 
+_SMALL_TABLE = 10_000
+
 
 def prior_order(prior: priors.ScalarPrior, low: float = -math.inf) -> float:
     """The order of a prior on a parameter that is never below `low`; 0 or less if it is improper."""
@@ -129,7 +131,9 @@ def moment_orders(problem: Problem, sample: Sample) -> Floats:
         of_rows = anchors * (min(max(tail, 1e-9), 1e9) + k) - k
         return (of_rows.clip(-1, max(of_scale, -1)) + of_prior + 1).ravel()
 
-    tail = problem.family.tail_in(k).moments
+    # The worst tail that the shapes' priors allow is quicker to find, and usually settles a small problem.
+    drawn = bool(problem.shape_priors) and problem.table.size > _SMALL_TABLE
+    tail = _drawn_error_order(problem, sample) if drawn else problem.family.tail_in(k).moments
     if tail == math.inf or of_prior.min() >= 2:
         orders[: p * k] = (max(of_scale, -1) + of_prior + 1).ravel()
         return orders
@@ -137,6 +141,6 @@ def moment_orders(problem: Problem, sample: Sample) -> Floats:
         anchors = _anchoring_rows(problem, find_lone_rows=tail <= 2)
     anchors = np.minimum(anchors, max(_row_count(problem) - p, 0) + 1)
     orders[: p * k] = of_coefficients(tail)
-    if problem.shape_priors and orders[: p * k].min() <= 2:
+    if problem.shape_priors and not drawn and orders[: p * k].min() <= 2:
         orders[: p * k] = of_coefficients(_drawn_error_order(problem, sample))
     return orders

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +40,15 @@ def read(layout: Layout, new: Any, wanted: dict[str, Any] | None = None) -> NewR
     A value in `wanted` is an array, a number, a column's name, or None for the column that the fit used.
     """
     wanted = dict(wanted or {})
-    frame = _as_frame(layout, new, wanted.get("y"))
+    if "y" in wanted and wanted["y"] is None and not layout.predictors and not frames.is_frame(new):
+        new, wanted["y"] = None, new  # all that the rows of a location model have is their responses
+    if wanted.get("y") is not None and not isinstance(wanted["y"], str):
+        y, y_labels = _given_responses(layout, wanted["y"])
+        frame = _as_frame(layout, np.empty((len(y), 0)) if new is None and not layout.predictors else new)
+        frame.labels = frames.common_labels("new", frame.labels, "y", y_labels)
+        wanted["y"] = np.broadcast_to(y, (frame.size, y.shape[-1])) if len(y) == 1 else y
+    else:
+        frame = _as_frame(layout, new)
     labels = frames.shared_labels(wanted, frame.labels, "new")
     frame.labels = labels
     k = len(layout.response_names)
@@ -64,35 +73,55 @@ def read(layout: Layout, new: Any, wanted: dict[str, Any] | None = None) -> NewR
     return NewRows(labels, complete, _predictors(layout, frame), **found)
 
 
-def _as_frame(layout: Layout, new: Any, y: Any) -> Frame:
+def _as_frame(layout: Layout, new: Any) -> Frame:
     """`new` with named columns. Those of a bare array are the model's own, in order."""
     names = layout.predictors
+    is_series = frames.is_from("pandas", new, "Series")
+    if is_series and names and all(name in new.index for name in names):
+        frame = Frame(new.to_dict(), "new")  # one row of a data frame
+        frame.labels = new.to_frame().columns
+        return frame
+    if isinstance(new, list) and new and all(isinstance(row, Mapping) for row in new):
+        keys = dict.fromkeys(key for row in new for key in row)
+        new = {key: [row.get(key) for row in new] for key in keys}
     if frames.is_frame(new):
         frame = Frame(new, "new")
         if layout.named or all(name in frame for name in names):
             return frame
-        array = np.empty((frame.size, len(frame.names)))
+        array, labels = np.empty((frame.size, len(frame.names))), frame.labels
         observations.write_columns(frame, frame.names, array)
-        labels = frame.labels
-    elif new is None and not names:
-        array, labels = np.empty((len(np.atleast_1d(y)), 0)), None
-    elif layout.design is not None or new is None:
+    elif new is None or (names and layout.design) or (is_series and layout.named and len(names) > 1):
         raise TypeError(f"new must be a data frame or a dict with the columns {checks.listing(names)}")
     else:
-        array, labels = np.atleast_1d(frames.numbers(new, "new")), frames.shared_labels({"new": new})
-        if array.ndim == 1 and len(names) == 1:
-            array = array[:, None]
-        elif array.ndim == 1:
-            # One row. If it is a Series, its index names the columns and not the rows.
-            if labels is not None and layout.named:
-                return Frame(new.to_dict(), "new")
-            array, labels = array[None, :], None
+        array, labels = _as_rows(new, "new", len(names))
     if array.ndim != 2 or array.shape[1] != len(names):
         expected = f"the {len(names)} columns of X ({checks.listing(names)})" if names else "no columns"
         raise ValueError(f"new must have {expected}, not shape {array.shape}")
     frame = Frame(dict(zip(names, array.T, strict=True)), "new")
     frame.size, frame.labels = len(array), labels
     return frame
+
+
+def _as_rows(values: Any, name: str, width: int) -> tuple[NDArray[Any], Labels]:
+    """A bare array with its labels. One dimension is a column if `width` is 1, and otherwise a row."""
+    array = np.atleast_1d(frames.numbers(values, name))
+    if array.ndim == 1 and width != 1:
+        return array[None, :], None
+    return array[:, None] if array.ndim == 1 else array, frames.shared_labels({name: values})
+
+
+def _given_responses(layout: Layout, y: Any) -> tuple[NDArray[Any], Labels]:
+    """Responses passed apart from the predictors: by name if they have the model's names, or by position."""
+    names = layout.response_names
+    if frames.is_from("pandas", y, "Series") and len(names) > 1 and all(name in y.index for name in names):
+        y = y.to_dict()
+    if not frames.is_frame(y):
+        return _as_rows(y, "y", len(names))
+    frame = Frame(y, "y")
+    columns = names if all(name in frame for name in names) else frame.names
+    array = np.empty((frame.size, len(columns)))
+    observations.write_columns(frame, columns, array)
+    return array, frame.labels
 
 
 def _row_array(layout: Layout, frame: Frame, name: str, value: Any) -> NDArray[Any]:

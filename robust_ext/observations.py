@@ -119,11 +119,16 @@ def row_values(name: str, values: Any, n: int, k: int, labels: Labels, rows: Any
     require_finite(result, [name] * width, labels)
     if name in ("offset", "y"):
         return result
-    wrong = result < 0 if name == "weights" else result <= 0
+    wrong = result < 0 if name == "weights" else result < 1 / limits.LARGEST_VALUE
     if wrong.any():
-        row, rule = int(wrong.argmax()), "zero or more" if name == "weights" else "positive"
+        row = int(wrong.argmax())
+        rule = "zero or more" if name == "weights" else f"positive (at least {1 / limits.LARGEST_VALUE:g})"
         raise ValueError(
             f"{name} must be {rule}, but is {result[row, 0]:g} in {frames.row_name(labels, row)}"
+        )
+    if name == "weights" and result.sum() > limits.MOST_WEIGHT:
+        raise ValueError(
+            f"weights count rows, and add up to {result.sum():g}; the limit is {limits.MOST_WEIGHT:g}"
         )
     return result.reshape(-1)
 

@@ -15,8 +15,11 @@ from robust_ext.problem import Problem
 Floats = NDArray[np.float64]
 
 _MOST_DRAWS = 8000
-_ERROR_POOL = 1 << 17
+_LEAST_RADII = 6000
+_DIRECTIONS = 8
 _LEAST_STRATA = 2000
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+_HUGE = 1e100  # the heaviest tails pass the largest float, and still have to be scaled and sorted
 
 
 def thinned(draws: Floats, most: int) -> Floats:
@@ -27,7 +30,7 @@ def thinned(draws: Floats, most: int) -> Floats:
 
 def _draws_to_average(problem: Problem, draws: Floats) -> Floats:
     """Enough draws for a row's average: the more rows pin down each parameter, the less the draws differ."""
-    return thinned(draws, min(max(100_000 * problem.size // len(problem.table), 100), 4000))
+    return thinned(draws, min(max(100_000 * problem.size // len(problem.table), 100), 2000))
 
 
 def quantiles_of_sorted(ordered: Floats, probabilities: list[float]) -> Floats:
@@ -69,22 +72,37 @@ class Predictor:
         with np.errstate(over="ignore", invalid="ignore"):
             return standard @ np.linalg.cholesky(scatter).swapaxes(-1, -2)
 
+    def _error_pool(self, scales: Floats, shapes: Floats) -> Floats:
+        """(draw, many): one coordinate of standard errors, spread far more evenly than random ones are."""
+        k, count = self._problem.n_responses, -(-_LEAST_RADII // len(shapes))
+        # Steps of the golden ratio give draws of similar scale tail probabilities that are far apart.
+        start = (scales.argsort().argsort() * _GOLDEN_RATIO + 0.5) % 1
+        tails = (start[:, None] + np.arange(count)) / count
+        pool = self._problem.family.members(shapes, k).radius(tails).clip(max=_HUGE)[..., None]
+        if k > 1:
+            pool = pool * np.sqrt(
+                np.random.default_rng(0).beta(0.5, (k - 1) / 2, (*tails.shape, _DIRECTIONS))
+            )
+        return np.concatenate([pool, -pool], axis=-1).reshape(len(shapes), -1)
+
     @cached_property
-    def _stratified_errors(self) -> tuple[Floats, NDArray[np.intp]]:
-        """For each response, errors at evenly spaced quantiles of a large pool, and the draw of each.
+    def _stratified_errors(self) -> list[tuple[Floats, NDArray[np.intp]]]:
+        """For each response, errors at evenly spaced quantiles of a pool, and the draw that each is from.
 
         One random error a draw would leave the ends of an interval uncertain by a tenth of the scale. These
-        have the same joint law with the coefficients, and the noise of the whole pool.
+        have the same joint law with the coefficients, and only the noise of the whole pool.
         """
-        count = max(_ERROR_POOL // len(self._draws), 1)
-        pool = (
-            self._errors(self._draws, np.random.default_rng(0), count).reshape(count * len(self._draws), -1).T
-        )
-        # Strata from the least error to the greatest, as the quantiles' interpolation assumes.
-        strata = np.linspace(0, pool.shape[1] - 1, max(len(self._draws), _LEAST_STRATA)).round().astype(int)
-        chosen = pool.argsort(axis=1)[:, strata]
-        largest = np.finfo(float).max / 4
-        return np.take_along_axis(pool, chosen, axis=1).clip(-largest, largest), chosen // count
+        _, scatter, shapes = self._problem.split(self._draws)
+        scales = np.sqrt(np.diagonal(scatter, axis1=1, axis2=2))
+        standard = self._error_pool(np.log(scales).sum(axis=1), shapes)
+        # From the least error to the greatest, as the interpolation of quantiles assumes.
+        strata = np.linspace(0, standard.size - 1, max(len(scales), _LEAST_STRATA)).round().astype(int)
+        result = []
+        for scale in scales.T:
+            pool = (standard * scale[:, None]).ravel()
+            chosen = pool.argsort()[strata]
+            result.append((pool[chosen], chosen // standard.shape[1]))
+        return result
 
     def intervals(self, rows: NewRows, level: float, observation: bool, has_mean: bool) -> Floats:
         """(3, row, response): the estimate of the mean response, and an interval for it or an observation."""
@@ -95,7 +113,7 @@ class Predictor:
             out = result[:, :, response]
             paired = coefficients
             if observation:
-                errors, owners = (values[response] for values in self._stratified_errors)
+                errors, owners = self._stratified_errors[response]
                 paired = coefficients[owners]
             for chunk in _chunks(len(rows.X), len(paired), "predicting"):
                 X = rows.X[chunk]

@@ -148,7 +148,8 @@ class Specification:
 
     def with_weights(self, weights: ArrayLike | None) -> Self:
         """This model with other weights, one for each row of `index`. Weight 0 leaves a row out."""
-        frames.shared_labels({"weights": weights}, self.labels, "the model")
+        if frames.is_from("pandas", weights, "Series"):
+            frames.shared_labels({"weights": weights}, self.index, "the model")
         checked = observations.row_values("weights", weights, len(self.problem.table), 1, self.labels)
         model = self._changed(weights=checked)
         sources = {name: column for name, column in self.layout.sources.items() if name != "weights"}

@@ -307,3 +307,13 @@ print(*{"pandas", "formulaic", "tqdm", "matplotlib", "scipy.stats"} & set(sys.mo
 """
     run = subprocess.run([sys.executable, "-c", script, tmp_path / "fit.npz"], capture_output=True, text=True)
     assert (run.returncode, run.stdout.strip(), run.stderr) == (0, "", "")
+
+
+def test_influence_and_loo_count_weights_as_copies(line):
+    x, y = line
+    weights = np.resize([3, 1, 0, 1], 40)
+    weighted = EllipticalModel(y, x, T4, weights=weights).fit(ess=8000, seed=0)
+    copied = EllipticalModel(np.repeat(y, weights), np.repeat(x, weights), T4).fit(ess=8000, seed=1)
+    assert weighted.loo().elpd == pytest.approx(copied.loo().elpd, abs=0.3)
+    first, second = (rx.InfluenceAnalyzer(post).local_influence().standardized for post in (weighted, copied))
+    np.testing.assert_allclose(first, second, rtol=0.15, atol=0.3)

@@ -45,7 +45,7 @@ def test_predictive_draws_follow_the_closed_form(normal, kind):
     post, exact = normal
     draws = post.predictive_draws(NEW, 4000, seed=1, kind=kind)
     assert draws.shape == (4000, 3)
-    assert stats.kstest(exact[kind].cdf(draws), "uniform").statistic.max() < 0.045
+    assert max(stats.kstest(ranks, "uniform").statistic for ranks in exact[kind].cdf(draws).T) < 0.045
     np.testing.assert_array_equal(post.predictive_draws(NEW, 4000, seed=1, kind=kind), draws)
 
 
@@ -142,3 +142,25 @@ def test_memory_does_not_grow_as_rows_times_draws():
     finally:
         tracemalloc.stop()
     assert peak < 0.1 * 10_000 * post["scale"].size * 8
+
+
+def test_a_row_may_be_a_series_or_a_record(normal):
+    post = normal[0]
+    expected = post.predict(NEW)
+    pd.testing.assert_frame_equal(post.predict(NEW.loc["q"]), expected.loc[["q"]])
+    np.testing.assert_allclose(post.predict(NEW.to_dict("records")), expected)
+
+
+def test_a_location_model_scores_bare_responses_and_matches_named_ones_by_name():
+    data = rx.datasets.stackloss()[["Air_Flow", "stack_loss"]]
+    post = EllipticalModel(data).fit(seed=0)
+    expected = post.surprise().iloc[:1].to_numpy()
+    swapped = data.iloc[:1, ::-1]
+    for result in (
+        post.surprise([80, 42]),
+        post.surprise([[80, 42]]),
+        post.surprise(swapped),
+        post.surprise(y=swapped),
+        post.surprise(swapped.iloc[0]),
+    ):
+        np.testing.assert_allclose(result, expected)

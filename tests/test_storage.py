@@ -188,3 +188,21 @@ def test_an_array_that_has_gone_missing_is_noticed(post, tmp_path):
     np.savez(path, **contents)
     with pytest.raises(ValueError, match="damaged"):
         rx.load(path)
+
+
+@pytest.mark.filterwarnings("ignore::robust_ext.ConvergenceWarning")
+def test_a_version_1_file_still_opens(data):
+    path = FIXTURES / "version-1.npz"
+    post = rx.load(path)
+    with np.load(path) as saved:
+        table, draws = saved["table"], saved["sample.draws"]
+    np.testing.assert_array_equal(post.draws, draws)
+    assert (post.names[-3:], list(post.model.dropped), post.seed) == (
+        ["C(shift, Sum)[S.late]", "scale", "df"],
+        [5],
+        0,
+    )
+    assert post.model.prior_lines()["C(shift, Sum)[S.day] and C(shift, Sum)[S.late]"] == "Normal(0, 1)"
+    expected = table[:3, :-1] @ draws[..., :-2].mean(axis=(0, 1))
+    np.testing.assert_allclose(post.predict(data.iloc[:3], "observation")["mean"], expected)
+    assert list(rx.InfluenceAnalyzer(post).case_deletion().estimates.index) == list(data.index.drop(5))

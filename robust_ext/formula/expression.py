@@ -69,7 +69,7 @@ def recode(column: Categories, levels: list[Any]) -> Categories:
     codes = np.array([*(place.get(level, -1) for level in column.levels), -1])[column.codes]
     if codes.min(initial=0) < 0:
         label = column.values()[codes.argmin()]
-        raise ValueError(f"{label!r} is not one of its categories, {checks.listing(map(repr, levels))}")
+        raise ValueError(f"{label!r} is not one of its categories; {checks.suggestion(label, levels)}")
     return replace(column, codes=codes, levels=levels)
 
 

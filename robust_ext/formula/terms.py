@@ -21,6 +21,7 @@ _WORDS = re.compile(
     r"""\bQ\(\s*(?P<mark>["'])(?P<q>.*?)(?P=mark)\s*\)|"[^"]*"|'[^']*'|`(?P<ticked>[^`]*)`|(?P<bare>[^\W\d]\w*)"""
 )
 _SYNTAX_WORDS = ("and", "or", "not", "in", "True", "False", "None")
+_MOST_PRODUCTS = 100_000
 _STAND_IN = re.compile(r"_column_(\d+)_")
 
 
@@ -83,7 +84,7 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
         return expression(_STAND_IN.sub(lambda m: f"Q({awkward[int(m[1])]!r})", factor.expr))
 
     quoted = _WORDS.sub(replace, text)
-    _refuse_traps(text, quoted)
+    _refuse_traps(text, quoted, len(available))
     sides = _split(text, quoted, [])
     responses = tuple(restore(factor) for term in getattr(sides, "lhs", ()) for factor in term.factors)
     if not responses:
@@ -95,8 +96,8 @@ def _parse(text: str, available: tuple[str, ...]) -> Formula:
     return Formula(text, responses, tuple(dict.fromkeys(terms)))
 
 
-def _refuse_traps(text: str, quoted: str) -> None:
-    """Refuse what looks like arithmetic but which the algebra of terms would quietly ignore."""
+def _refuse_traps(text: str, quoted: str, columns: int) -> None:
+    """Refuse what looks like arithmetic but which the algebra of terms would ignore, and the endless."""
     outer, nested = quoted, 1
     while nested:
         outer, nested = re.subn(r"""[\w.]+\s*\([^()]*\)|\{[^{}]*\}|"[^"]*"|'[^']*'""", "f", outer)
@@ -109,6 +110,28 @@ def _refuse_traps(text: str, quoted: str) -> None:
         raise ValueError(f'the formula {text!r} has a "|", but group effects are not supported; use C(group)')
     if re.search(r"[-*/:^]", left) or re.search(r"\w\s*(\^|\*\*)", right):
         raise ValueError(f"arithmetic in the formula {text!r} must stand inside I(...), as in I(x**2)")
+    if re.search(r"(?<![\w.])offset\s*\(", quoted):
+        raise ValueError(f"the formula {text!r} has an offset; pass its column as offset= instead")
+    if _expansion(right, columns) > _MOST_PRODUCTS:
+        raise ValueError(f"the formula {text!r} multiplies out to far more columns than the limit")
+
+
+def _expansion(side: str, columns: int) -> float:
+    """A bound on the products that multiplying out `side` takes, its brackets written as [...]."""
+    sums, product, last = [0.0], [1.0], 1.0
+    for power, token in re.findall(r"(?:\*\*|\^)\s*(\d+)|([\w.]+|[-+\[\]])", side):
+        if token == "[":
+            sums.append(0.0)
+            product.append(1.0)
+        elif token in ("+", "-"):
+            sums[-1], product[-1] = sums[-1] + product[-1] - 1, 1.0
+        elif power:
+            product[-1] *= min(last, _MOST_PRODUCTS) ** min(int(power) - 1, 40)
+        else:
+            closing = token == "]" and len(sums) > 1
+            last = sums.pop() + product.pop() if closing else 1.0 + (columns if token == "." else 1)
+            product[-1] *= last
+    return sums[-1] + product[-1]
 
 
 def _split(text: str, quoted: str, available: list[str]) -> Any:

@@ -207,6 +207,9 @@ def test_context_supplies_functions_and_constants(data):
         ("y ~ log(x)**2", "inside I"),
         ("y - x ~ z", "inside I"),
         ("y ~ I(x ^ 2)", r"power with \*\*"),
+        ("y ~ x + offset(z)", "offset= instead"),
+        ("y ~ " + "*".join(f"x{j}" for j in range(40)), "the limit"),
+        ("y ~ (x + (. + g) ** 9) ** 2", "the limit"),
         ("y ~ 2:x", "bare value 2"),
         ("y ~ I(2)", "one value for each row"),
         ("g ~ x", "column 'g' must hold numbers, but has the text '.' in row 0"),
@@ -241,6 +244,13 @@ def test_one_stray_cell_does_not_make_categories_of_numbers(data, dtype):
     with pytest.raises(ValueError, match=r"column 'x'.*'n\.a\.' in row 70"):
         read("y ~ x", data)
     assert len(read("y ~ C(x)", data).layout.column_names) == len(data)
+
+
+def test_numbers_written_as_text_are_categories_only_if_they_are_a_few_codes(data):
+    assert len(read("y ~ v", data.assign(v=["1", "2", "3"] * 20)).layout.column_names) == 3
+    for values in (["1,5", "2,5"] * 30, ["1.5", "2.5"] * 30, [str(i) for i in range(60)]):
+        with pytest.raises(ValueError, match=r"make the column numeric, or write C\(v\)"):
+            read("y ~ v", data.assign(v=values))
 
 
 def test_dates_and_repeated_names_are_refused(data):
