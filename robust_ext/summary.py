@@ -131,6 +131,10 @@ def _scale_note(model: Specification, sample: Sample) -> str:
     )
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _cells(statistics: Floats) -> list[str]:
     """One parameter's row, with about three digits of its uncertainty."""
     row = dict(zip(STATISTICS, statistics.tolist(), strict=True))
@@ -164,10 +168,10 @@ class Summary:
     def of(cls, model: Specification, sample: Sample, orders: Floats, seed: Any) -> Summary:
         """The summary of a fit whose parameters have moments below `orders`."""
         chains, length, _ = sample.draws.shape
-        rows = f"{len(model.y):,} row{'s' * (len(model.y) != 1)}"
+        rows = _counted(len(model.y), "row")
         if model.weights is not None:
             rows += f" of total weight {model.weights.sum():,.10g}"
-        run = f"{rows}; {chains} chain{'s' * (chains != 1)} of {length:,} draw{'s' * (length != 1)} ({sample.method})"
+        run = f"{rows}; {_counted(chains, 'chain')} of {_counted(length, 'draw')} ({sample.method})"
         run += f"; seed {seed}" if isinstance(seed, (int, np.integer)) else ""
         evidence = f"Log evidence {sample.log_evidence:.2f} (error {sample.log_evidence_error:.2g})"
         if not model.proper:

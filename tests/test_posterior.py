@@ -101,10 +101,10 @@ def test_fits_without_a_seed_differ():
 
 
 def test_trouble_warns_at_the_call_and_stays_in_the_summary():
-    rng = np.random.default_rng(0)
-    model = EllipticalModel(rng.normal(size=60), rng.normal(size=(60, 50)))
+    # The data lie so many known scales from any fit that rounding swamps the log posterior.
+    model = EllipticalModel(rx.datasets.darwin(), family=rx.Normal(), scale=1e-9)
     with pytest.warns(rx.ConvergenceWarning, match="not converged") as caught:
-        post = model.fit(draws=1000, method="independence", seed=0)
+        post = model.fit(seed=0)
     assert caught[0].filename == __file__
     assert not post.converged
     assert post.notes()[0].startswith("The fit has not converged")
