@@ -1,6 +1,6 @@
 """The built-in generators. Each gives its log density and psi, and any closed forms that it has."""
 
-from libc.math cimport INFINITY, M_PI, NAN, exp, fabs, lgamma, log, log1p, pow, sqrt
+from libc.math cimport INFINITY, M_PI, NAN, asinh, exp, fabs, lgamma, log, log1p, pow, sinh, sqrt
 
 from robust_ext._core.generator cimport RUN, log_sphere
 from robust_ext._core.shaped cimport CONSTANT, DERIVED, SHAPES, STATE_SIZE, Shaped
@@ -330,6 +330,13 @@ cdef class RamsayNovick(Shaped):
         state[DERIVED] = self.limit if self.limit else smooth_limit(a, b, self.dim)
         state[DERIVED + 1] = min(state[DERIVED], pow(saturation(2 / b) / a, 1 / b))
         return state[DERIVED] > 0
+
+    cdef double straighten(self, In state, double coordinate, bint back) noexcept nogil:
+        """The constant turns sharply where the plateau's depth, eta at infinity, is about 6."""
+        cdef double b = state[SHAPES + 1], level = lgamma(2 / b) - log(6 * b)
+        if back:
+            return (level - 2 * sinh(coordinate / 2)) * b / 2
+        return 2 * asinh(level / 2 - coordinate / b)
 
     cdef bint eta(self, In state, In r, double factor, Out twice, Py_ssize_t n) noexcept nogil:
         """Twice eta, up to the limit. True if any point is beyond it."""

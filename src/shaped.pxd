@@ -22,6 +22,9 @@ cdef class Shaped(Generator):
     # One number that is too slow to find for every draw; by default the log constant, by quadrature.
     cdef double costly(self, const double* state) noexcept nogil
     cdef void complete(self, double* state, double costly) noexcept nogil
+    # With two learned shapes, moves the tables' first coordinate (or moves it `back`) by a map that may
+    # depend on the second shape. A ridge that runs along an axis takes far fewer patches.
+    cdef double straighten(self, const double* state, double coordinate, bint back) noexcept nogil
 
     cdef double look_up(self, Interpolant table, const double* state) noexcept nogil
     cdef bint prepare_at(self, const double* point, double* state) noexcept nogil

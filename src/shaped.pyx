@@ -77,6 +77,9 @@ cdef class Shaped(Generator):
     cdef void complete(self, double* state, double costly) noexcept nogil:
         state[CONSTANT] = costly
 
+    cdef double straighten(self, const double* state, double coordinate, bint back) noexcept nogil:
+        return coordinate
+
     cdef double variance(self, const double* state) noexcept nogil:
         if self.n_shapes:
             return exp(self.look_up(self.variance_table, state))
@@ -91,16 +94,19 @@ cdef class Shaped(Generator):
             shape = state[self.learned[i]]
             room = self.high[i] - shape if self.high[i] < INFINITY else 1
             point[i] = log((shape - self.low[i]) / room)
+        if self.n_shapes == 2:
+            point[0] = self.straighten(state, point[0], False)
         return table.at(point)
 
     cdef bint prepare_at(self, const double* point, double* state) noexcept nogil:
-        cdef double above
+        cdef double coordinate, above
         cdef int i
         memcpy(state, self.fixed, sizeof(self.fixed))
-        for i in range(self.n_shapes):
+        for i in reversed(range(self.n_shapes)):
+            coordinate = self.straighten(state, point[0], True) if self.n_shapes - i == 2 else point[i]
             if self.high[i] < INFINITY:
-                above = (self.high[i] - self.low[i]) / (1 + exp(-point[i]))
+                above = (self.high[i] - self.low[i]) / (1 + exp(-coordinate))
             else:
-                above = exp(point[i])
+                above = exp(coordinate)
             state[self.learned[i]] = self.low[i] + above
         return self.prepare(state)

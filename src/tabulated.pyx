@@ -34,7 +34,7 @@ cdef class Tabulated(Shaped):
         shift = 52 - CELL_BITS
         first, last = (edges[[1, edges.size - 1]] / [2, 1]).view(np.int64) >> shift
         cells = (np.arange(first, last + 1) << shift).view(float)
-        first_piece = (np.searchsorted(edges, cells) - 1).astype(np.intc)
+        first_piece = (np.searchsorted(edges[:edges.size - 1], cells, "right") - 1).astype(np.intc)
         self.kept = edges, coefficients, derivatives, first_piece
         self.values = Pieces(
             start(edges), start(coefficients), <int*><size_t>first_piece.ctypes.data, cells[0], edges.max()
