@@ -239,6 +239,9 @@ cdef class ContaminatedNormal(Shaped):
     cdef double variance(self, In state) noexcept nogil:
         return 1 + state[SHAPES] * (state[SHAPES + 1] - 1)
 
+    cdef double landmark(self, In state) noexcept nogil:
+        return sqrt(self.dim) / state[DERIVED]
+
 
 cdef class Slash(Shaped):
     """exp(-u) M(1, s + 1, u), which becomes a power of u. Shapes: df. Derived: s, the z where it does."""
@@ -370,7 +373,7 @@ cdef class RamsayNovick(Shaped):
             total -= vector.sum(core, 0.5, m)
         return total
 
-    cdef double kink(self, In state) noexcept nogil:
+    cdef double landmark(self, In state) noexcept nogil:
         return state[DERIVED]
 
     cdef void psi(self, In state, In r, double factor, Out out, Py_ssize_t n) noexcept nogil:
@@ -467,7 +470,7 @@ cdef class LogPareto(Shaped):
     cdef double variance(self, In state) noexcept nogil:
         return INFINITY
 
-    cdef double kink(self, In state) noexcept nogil:
+    cdef double landmark(self, In state) noexcept nogil:
         return state[DERIVED]
 
     cdef double closed_log_tail(self, In state, double z) noexcept nogil:

@@ -42,8 +42,8 @@ cdef class Generator:
     # The log probability of a distance beyond z, or NaN where there is no closed form.
     cdef double closed_log_tail(self, const double* state, double z) noexcept nogil
 
-    # A z where the log density is not smooth, or 0. It only saves the quadrature from finding it.
-    cdef double kink(self, const double* state) noexcept nogil
+    # The z of a kink or a distant bump, which the quadrature then need not find; or 0.
+    cdef double landmark(self, const double* state) noexcept nogil
 
     # The integral of z**moment over the distribution, where log z is between `low` and `high`.
     cdef Integral integral(self, const double* state, double moment, double low, double high) noexcept nogil

@@ -39,7 +39,11 @@ cdef void log_moment(void* context, const double* log_z, double* out, Py_ssize_t
 
 
 cdef Integral remainder(Moment* moment, double low) noexcept nogil:
-    """From `low` to infinity, past the largest numbers, where the integrand is taken as a power of z."""
+    """From `low` to infinity, past the largest numbers, in closed form or else as a power of z."""
+    cdef int dim = (<Generator>moment.generator).dim
+    cdef double closed = (<Generator>moment.generator).closed_log_tail(moment.state, exp(low))
+    if moment.power == dim and isfinite(closed):
+        return Integral(closed - log_sphere(dim), 0)
     cdef double[3] at = [0.5 * LOG_FARTHEST, 0.75 * LOG_FARTHEST, LOG_FARTHEST]
     cdef double[3] f
     log_moment(moment, at, f, 3)
@@ -105,7 +109,7 @@ cdef class Generator:
     cdef double closed_log_tail(self, const double* state, double z) noexcept nogil:
         return NAN
 
-    cdef double kink(self, const double* state) noexcept nogil:
+    cdef double landmark(self, const double* state) noexcept nogil:
         return 0
 
     cdef Integral integral(self, const double* state, double moment, double low, double high) noexcept nogil:
@@ -114,14 +118,14 @@ cdef class Generator:
         cdef Integral total = Integral(-INFINITY, 0)
         cdef double[N_STRIDES + 2] breaks
         cdef double end = min(high, LOG_FARTHEST), bulk = min(max(0, low), end)
-        cdef double kink = log(self.kink(state)), stop
+        cdef double landmark = log(self.landmark(state)), stop
         cdef int i, count = 1
         if low < end:
             breaks[0] = max(low, bulk + STRIDES[0])
             for i in range(1, N_STRIDES):
                 stop = min(end, bulk + STRIDES[i])
-                if breaks[count - 1] < kink < stop:
-                    breaks[count] = kink
+                if breaks[count - 1] < landmark < stop:
+                    breaks[count] = landmark
                     count += 1
                 breaks[count] = stop
                 count += stop > breaks[count - 1]

@@ -14,7 +14,7 @@ from robust_ext._core.interpolant cimport Grid, interpolant
 from robust_ext._core.vecmath cimport vector
 
 cdef double FIRST_KNOT = -10, KNOT_STEP = 0.5
-cdef double LOG_LARGEST = log(DBL_MAX)
+cdef double LOG_LARGEST = log(DBL_MAX) - 1e-12
 
 
 cdef inline double log_add(double a, double b) noexcept nogil:

@@ -206,7 +206,8 @@ class ContaminatedNormal(Family):
         return {"eps": Domain(0, 1, includes_low=True), "ratio": Domain(1)}
 
     def _log_generator_at_zero(self, dim: int) -> float:
-        return self._standard(dim).log_density_at(0) + dim / 2 * math.log(2 * math.pi)
+        plain = ContaminatedNormal(self.eps, self.ratio)._standard(dim)
+        return plain.log_density_at(0) + dim / 2 * math.log(2 * math.pi)
 
     def _tail(self, dim: int, *shapes: float) -> Tail:
         return Tail.of_power(2)

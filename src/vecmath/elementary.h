@@ -82,8 +82,9 @@ INLINE double exp_of(double x) {
 
 INLINE double expm1_of(double x) {
     x = at_least(at_most(x, 710), -40);
-    double whole = nearest(x * LOG2_E), half_power = two_to(whole - 1);
-    return 2 * (half_power * reduced_expm1(x, whole) + (half_power - 0.5));
+    double whole = nearest(x * LOG2_E), half_power = two_to(whole - 1), small = reduced_expm1(x, whole);
+    double large = 2 * (half_power * small + (half_power - 0.5));
+    return whole == 0 ? small : large;
 }
 
 INLINE double log1p_square_of(double z) {
