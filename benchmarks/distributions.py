@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,15 +11,25 @@ from timing import against, best, duration
 
 import robust_ext as rx
 
+Call = Callable[[], object]
+
 TARGETS = {"logpdf": 10, "cdf": 2, "ppf": 2, "rvs": 1}
 
 
-def row(work: str, ours: float, theirs: float, target: float) -> dict[str, str]:
+def row(work: str, ours: Call, theirs: Call, target: float, repeats: int = 1) -> dict[str, str]:
+    def seconds(call: Call) -> float:
+        def run() -> None:  # keeps no results, whose fresh pages would cost more than our work
+            for _ in range(repeats):
+                call()
+
+        return best(run).cpu / repeats
+
+    own, peer = seconds(ours), seconds(theirs)
     return {
         "Work": work,
-        "robust-ext": duration(ours),
-        "SciPy": duration(theirs),
-        "Ratio": against(theirs / ours, target),
+        "robust-ext": duration(own),
+        "SciPy": duration(peer),
+        "Ratio": against(peer / own, target),
     }
 
 
@@ -34,18 +45,13 @@ def measure(quick: bool) -> list[dict[str, str]]:
     for family, peer in pairs:
         x, q = family.rvs(size=size, rng=rng), rng.random(size)
         for name, points in (("logpdf", x), ("cdf", x), ("ppf", q)):
-            ours, theirs = (best(partial(getattr(side, name), points)) for side in (family, peer))
-            np.testing.assert_allclose(ours.result, theirs.result, rtol=1e-7, atol=1e-9)
-            rows.append(row(f"`{family}.{name}`, {size:,} points", ours.cpu, theirs.cpu, TARGETS[name]))
-        ours = best(partial(family.rvs, size=size, rng=rng))
-        theirs = best(partial(peer.rvs, size=size, random_state=rng))
-        rows.append(row(f"`{family}.rvs`, {size:,} points", ours.cpu, theirs.cpu, TARGETS["rvs"]))
-
-    calls = range(100 if quick else 2000)
-    family, peer = pairs[0]
-    ours = best(lambda: [family.logpdf(0.7) for _ in calls])
-    theirs = best(lambda: [peer.logpdf(0.7) for _ in calls])
-    return [*rows, row(f"`{family}.logpdf`, one number", ours.cpu / len(calls), theirs.cpu / len(calls), 30)]
+            ours, theirs = (partial(getattr(side, name), points) for side in (family, peer))
+            np.testing.assert_allclose(ours(), theirs(), rtol=1e-7, atol=1e-9)
+            rows.append(row(f"`{family}.{name}`, {size:,} points", ours, theirs, TARGETS[name]))
+        draws = partial(family.rvs, size=size, rng=rng), partial(peer.rvs, size=size, random_state=rng)
+        rows.append(row(f"`{family}.rvs`, {size:,} points", *draws, TARGETS["rvs"]))
+    scalars = [partial(side.logpdf, 0.7) for side in pairs[0]]
+    return [*rows, row(f"`{pairs[0][0]}.logpdf`, one number", *scalars, 30, repeats=1000)]
 
 
 if __name__ == "__main__":

@@ -170,7 +170,8 @@ cdef class Interpolant:
                 if patch == NULL:
                     break
             if patch.fitted:
-                return evaluate(patch, dim, (point[0] - centre[0]) / half, (point[dim - 1] - centre[1]) / half)
+                place = (point[0] - centre[0]) / half
+                return evaluate(patch, dim, place, (point[dim - 1] - centre[1]) / half)
             half /= 2
             index = 0
             for axis in range(dim):

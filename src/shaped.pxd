@@ -1,5 +1,11 @@
+from libc.math cimport M_PI, log
+
 from robust_ext._core.generator cimport Generator
 from robust_ext._core.interpolant cimport Interpolant
+from robust_ext._core.vecmath cimport vector
+
+ctypedef const double* In
+ctypedef double* Out
 
 # A state holds the log constant, then the shapes (fixed and learned), then what `prepare` derives.
 cdef enum:
@@ -28,3 +34,12 @@ cdef class Shaped(Generator):
 
     cdef double look_up(self, Interpolant table, const double* state) noexcept nogil
     cdef bint prepare_at(self, const double* point, double* state) noexcept nogil
+
+
+cdef inline double normal_constant(int dim) noexcept nogil:
+    return -0.5 * log(2 * M_PI) * dim
+
+
+cdef inline void normal(In r, double factor, double constant, Out out, Py_ssize_t n) noexcept nogil:
+    vector.power(r, factor, 2, out, n)
+    vector.affine(out, -0.5, constant, out, n)

@@ -25,9 +25,8 @@ INVERSE_FACTORIALS[:] = [1 / factorial(k) for k in range(ALTERNATING_TERMS)]
 cdef inline double stirling_remainder(double x) noexcept nogil:
     """5.11.1, to rounding error for x >= 12."""
     cdef double t = 1 / x, q = t * t
-    return t * (
-        1 / 12.0 - q * (1 / 360.0 - q * (1 / 1260.0 - q * (1 / 1680.0 - q * (1 / 1188.0 - q * 691 / 360360.0))))
-    )
+    cdef double later = 1 / 1680.0 - q * (1 / 1188.0 - q * (691 / 360360.0 - q / 156))
+    return t * (1 / 12.0 - q * (1 / 360.0 - q * (1 / 1260.0 - q * later)))
 
 
 cdef double log_gamma_ratio(double x, double a) noexcept nogil:

@@ -26,8 +26,8 @@ cdef class Tabulated(Shaped):
         edges, coefficients = np.array(edges, dtype=float), np.array(coefficients, dtype=float, order="C")
         if not (
             edges.ndim == 1 and coefficients.shape == (edges.size - 1, TERMS) and edges.size > 1
-            and edges[0] == 0 and (np.diff(edges) > 0).all() and 1e-300 < edges[1] and edges.max() < 400 * knee
-            and np.isfinite(coefficients).all()
+            and edges[0] == 0 and (np.diff(edges) > 0).all() and 1e-300 < edges[1]
+            and edges.max() < 400 * knee and np.isfinite(coefficients).all()
         ):
             raise ValueError("its table is damaged")
         derivatives = np.roll(-coefficients * np.arange(TERMS), -1, axis=1)
@@ -41,9 +41,11 @@ cdef class Tabulated(Shaped):
         )
         self.slopes = self.values
         self.slopes.coefficients = start(derivatives)
-        self.end = self.values.highest if self.values.highest <= knee else knee * exp(self.values.highest / knee - 1)
+        self.end = self.values.highest
+        if self.end > knee:
+            self.end = knee * exp(self.end / knee - 1)
         self.slope, self.power = slope, power
-        self.needs_costly, self.cost = True, 1.5
+        self.needs_costly, self.cost = True, 1.9
         Shaped.__init__(self, dim)
 
     cdef double costly(self, const double* state) noexcept nogil:
@@ -77,7 +79,9 @@ cdef class Tabulated(Shaped):
                 for j in range(m):
                     if fabs(r[i + j] * factor) > self.end:
                         past = max(log(fabs(r[i + j] * factor)) - log(self.end), 1e-300)
-                        values[j] += self.slope * (expm1(self.power * past) / self.power if self.power else past)
+                        if self.power:
+                            past = expm1(self.power * past) / self.power
+                        values[j] += self.slope * past
             vector.affine(values, 1, state[CONSTANT], out + i, m)
 
     cdef void psi(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from robust_ext import checks, priors
@@ -14,9 +15,11 @@ from robust_ext._core import capsule
 from robust_ext._core.generator import Generator, UnitVariance
 from robust_ext._core.members import Members
 from robust_ext.families.shapes import Domain, Shape, Tail, as_shape
+from robust_ext.families.tabulation import tabulate
 from robust_ext.priors import ScalarPrior
 
 MOST_DIMENSIONS = 1000
+_TABLE_COST = 2.0  # nanoseconds a residual, as `Generator.cost` counts them
 CoreShapes = list[float | tuple[float, float]]
 
 _kinds: dict[str, type[FamilyValue]] = {}
@@ -72,7 +75,8 @@ class FamilyValue:
         for name in values:
             if name not in self._shapes:
                 raise ValueError(f"{self!r} has no shape {name!r}; {checks.suggestion(name, self._shapes)}")
-        return type(self)(**self._shapes | values, **self._options) if values else self
+        arguments: dict[str, Any] = self._shapes | values | self._options
+        return type(self)(**arguments) if values else self
 
     @property
     def tail(self) -> Tail:
@@ -89,7 +93,7 @@ class FamilyValue:
 
     def generator(self, dim: int = 1) -> Generator:
         """The compiled form of the family, shared by all equal families."""
-        return _generator(self, _dimension(dim))
+        return _fastest_generator(self, _dimension(dim))
 
     def capsule(self, dim: int = 1) -> object:
         """The family for other Cython packages; `robust_ext/c_api.pxd` says how to use it."""
@@ -97,7 +101,7 @@ class FamilyValue:
 
     def members(self, shapes: ArrayLike, dim: int = 1) -> Members:
         """The standard member at each row of `shapes`, an (m, len(learned)) array such as posterior draws."""
-        return Members(self.generator(dim), shapes)
+        return Members(_generator(self, _dimension(dim)), shapes)
 
     def _standard(self, dim: int) -> Members:
         return _standard(self, _dimension(dim))
@@ -109,9 +113,8 @@ class FamilyValue:
 
     @classmethod
     def _from_arguments(cls, arguments: dict[str, Any]) -> Self:
-        return cls(
-            **{name: priors.from_dict(v) if isinstance(v, Mapping) else v for name, v in arguments.items()}
-        )
+        learned: Any = {name: priors.from_dict(v) for name, v in arguments.items() if isinstance(v, Mapping)}
+        return cls(**arguments | learned)
 
     @cached_property
     def _identity(self) -> tuple[Any, ...]:
@@ -178,6 +181,16 @@ def _generator(family: FamilyValue, dim: int) -> Generator:
     except ValueError as error:
         raise ValueError(f"{family!r} is no distribution with dim={dim}: {error}") from None
     return UnitVariance(generator) if family.unit_variance else generator
+
+
+@lru_cache(maxsize=256)
+def _fastest_generator(family: FamilyValue, dim: int) -> Generator:
+    """A fixed generator that costs more than a table is replaced by one, if its tail ends within reach."""
+    generator = _generator(family, dim)
+    if generator.n_shapes or generator.cost <= _TABLE_COST or family.tail_in(dim).moments < 0.1:
+        return generator
+    exact = family._standard(dim)
+    return tabulate(lambda u: exact.log_density(np.sqrt(2 * u))).generator(dim)
 
 
 @lru_cache(maxsize=64)

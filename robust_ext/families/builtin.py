@@ -6,6 +6,7 @@ import math
 
 from robust_ext import checks, priors
 from robust_ext._core import builtin as core
+from robust_ext._core import spliced
 from robust_ext._core.generator import Generator, Scaled
 from robust_ext.families.base import CoreShapes
 from robust_ext.families.family import Family
@@ -145,7 +146,7 @@ class RamsayNovick(Family):
             )
 
     def _build(self, dim: int, shapes: CoreShapes) -> Generator:
-        return core.RamsayNovick(dim, shapes, self.limit)
+        return spliced.RamsayNovick(dim, shapes, self.limit)
 
     def _tail(self, dim: int, *shapes: float) -> Tail:
         return Tail("redescending", 1.0)
@@ -179,7 +180,7 @@ class LogPareto(Family):
     A far point loses its pull on the scale as well as on the location.
     """
 
-    _core = core.LogPareto
+    _core = spliced.LogPareto
     rho: Shape
 
     def __init__(self, rho: Shape = 0.95, *, unit_variance: bool = False) -> None:
@@ -216,7 +217,7 @@ class ContaminatedNormal(Family):
 class Slash(Family):
     """A normal divided by the root of a Beta(df, 1) variable. Its tail is that of a t with 2 `df`."""
 
-    _core = core.Slash
+    _core = spliced.Slash
     df: Shape
 
     def __init__(self, df: Shape, *, unit_variance: bool = False) -> None:

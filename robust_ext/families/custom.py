@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 
 from robust_ext._core.generator import Generator
-from robust_ext._core.tabulated import Tabulated
 from robust_ext.families.base import CoreShapes
 from robust_ext.families.family import Family
 from robust_ext.families.shapes import Tail
@@ -43,8 +42,7 @@ class Custom(Family):
         self.generator(1)  # refuses at once what is not integrable
 
     def _build(self, dim: int, shapes: CoreShapes) -> Generator:
-        edges, coefficients, slope, power = self._table
-        return Tabulated(dim, edges, coefficients, -math.inf if slope is None else slope, power)
+        return self._table.generator(dim)
 
     def _log_generator_at_zero(self, dim: int) -> float:
         return float(self._table.coefficients[0, 0])

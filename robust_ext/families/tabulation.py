@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robust_ext._core.tabulated import KNEE, TERMS
+from robust_ext._core.tabulated import KNEE, TERMS, Tabulated
 
 Array = NDArray[np.float64]
 Curve = Callable[[Array], Array]
@@ -30,6 +30,11 @@ class Table(NamedTuple):
     coefficients: Array
     slope: float | None
     power: float
+
+    def generator(self, dim: int) -> Tabulated:
+        """The normalised generator that reads this table."""
+        slope = -math.inf if self.slope is None else self.slope
+        return Tabulated(dim, self.edges, self.coefficients, slope, self.power)
 
 
 def tabulate(log_generator: Callable[[Any], Any]) -> Table:

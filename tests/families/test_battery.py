@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import robust_ext as rx
+from robust_ext._core.members import Members
 
 from .reference import CASES, mp
 
@@ -131,6 +132,14 @@ def test_the_samplers_sum_is_the_sum_of_the_terms(case, dim):
                 assert_allclose(members.sum_log_density(r, 0.7), terms.sum(), rtol=1e-12, atol=1e-12 * n)
             one_by_one = [members.log_density_at(0.7 * value) for value in r[:40]]
             assert_allclose(terms[:40], one_by_one, rtol=1e-12, atol=1e-12)
+
+
+@every_dimension
+def test_the_samplers_generator_is_the_same_density(case, dim):
+    sampled, exact = Members(case.family.generator(dim), [()]), case.family.members([()], dim)
+    z = np.concatenate([DISTANCES, np.random.default_rng(0).uniform(0, 60, 2000)])
+    assert_allclose(sampled.log_density(z), exact.log_density(z), rtol=1e-12, atol=1e-12)
+    assert_allclose(sampled.psi(z[4:]), exact.psi(z[4:]), rtol=1e-8, atol=1e-9)
 
 
 @every_dimension
