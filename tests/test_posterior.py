@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import pickle
 
@@ -100,10 +101,11 @@ def test_fits_without_a_seed_differ():
     assert model.fit().draws[0, 0, 0] != model.fit().draws[0, 0, 0]
 
 
-def test_trouble_warns_at_the_call_and_stays_in_the_summary():
-    # The data lie so many known scales from any fit that rounding swamps the log posterior.
-    model = EllipticalModel(rx.datasets.darwin(), family=rx.Normal(), scale=1e-9)
-    with pytest.warns(rx.ConvergenceWarning, match="not converged") as caught:
+def test_trouble_warns_at_the_call_and_stays_in_the_summary(monkeypatch):
+    model = EllipticalModel(rx.datasets.darwin())
+    troubled = dataclasses.replace(model.fit(seed=0).sample, trouble="a chain is stuck")
+    monkeypatch.setattr("robust_ext.sampling.sample", lambda *_, **__: troubled)
+    with pytest.warns(rx.ConvergenceWarning, match="not converged: a chain is stuck") as caught:
         post = model.fit(seed=0)
     assert caught[0].filename == __file__
     assert not post.converged
