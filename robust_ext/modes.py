@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from robust_ext import checks
 from robust_ext.problem import Problem
+from robust_ext.prose import name_rows
 from robust_ext.sampling import Sample
 from robust_ext.specification import Specification
 
@@ -34,13 +35,12 @@ class Mode:
 
     def __repr__(self) -> str:
         estimates = checks.listing((f"{name} {value:.4g}" for name, value in self.estimates.items()), 6)
-        return f"<Mode of mass {self.mass:.3f}: {estimates}; rejects {name_rows(self.rejected)}>"
+        return f"<Mode of mass {self.mass:.3f}: {estimates}; {rejection(self.rejected)}>"
 
 
-def name_rows(labels: Iterable[object]) -> str:
-    """Some row labels in words."""
-    names = list(labels)
-    return f"row{'s' * (len(names) > 1)} {checks.listing(names, 12)}" if names else "no rows"
+def rejection(labels: Sized) -> str:
+    """What a mode does with these rows, in words."""
+    return f"rejects {name_rows(labels) if len(labels) else 'no rows'}"
 
 
 def notable(sample: Sample) -> list[int]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from robust_ext import checks, modes, priors
 from robust_ext.diagnostics import STATISTICS
+from robust_ext.prose import name_rows
 from robust_ext.sampling import Sample
 from robust_ext.specification import Specification
 
@@ -64,8 +65,8 @@ def _modes_note(model: Specification, sample: Sample) -> str:
     if len(notable) < 2:
         return ""
     described = [
-        f"one with {sample.mode_mass[mode]:.0%} of the mass rejects "
-        + modes.name_rows(_labels(model, modes.rejected_rows(model.problem, sample.modes[mode])))
+        f"one with {sample.mode_mass[mode]:.0%} of the mass "
+        + modes.rejection(_labels(model, modes.rejected_rows(model.problem, sample.modes[mode])))
         for mode in notable[:_MOST_MODES_LISTED]
     ]
     return (
@@ -101,7 +102,7 @@ def _dropped_note(model: Specification) -> str:
     count = len(model.dropped_labels)
     if count == 0:
         return ""
-    rows = modes.name_rows(model.dropped_labels)
+    rows = name_rows(model.dropped_labels)
     return f"{count:,} row{' was' if count == 1 else 's were'} dropped for missing values: {rows}."
 
 

@@ -164,3 +164,41 @@ def test_names_stay_text_in_a_notebook_and_a_terminal():
     assert "\x1b" not in str(post)
     assert "Normal(0, 9)" in str(post)
     assert math.isfinite(post.probability("`<script>x</script>` > 0"))
+
+
+FAMILIES = [
+    rx.Normal(),
+    rx.StudentT(),
+    rx.Cauchy(),
+    rx.Laplace(),
+    rx.LogPareto(),
+    rx.Slash(2),
+    rx.ContaminatedNormal(priors.Uniform(0, 0.5), 10),
+    rx.ExponentialPower(priors.Uniform(-0.5, 1)),
+]
+
+
+@pytest.mark.filterwarnings("ignore::robust_ext.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(16, 300))]
+)
+def test_everything_can_be_read_from_any_fit(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    p, k = rng.integers(0, 4), rng.choice([1, 1, 2, 3])
+    n = p + k + rng.choice([2, 6, 60])
+    X = rng.normal(size=(n, p)) * 10.0 ** rng.integers(-8, 9, p)
+    y = rng.standard_t(2, (n, k)).round(rng.choice([1, 9]) if n > 20 else 9) * 10.0 ** rng.integers(-8, 9, k)
+    extras = {"weights": rng.integers(1, 4, n), "relative_scale": rng.uniform(0.5, 2, n), "offset": y / 2}
+    extras = {name: values for name, values in extras.items() if rng.random() < 0.3}
+    model = EllipticalModel(y, X, FAMILIES[seed % len(FAMILIES)], rng.random() < 0.8, **extras)
+    post = model.fit(draws=200, seed=seed)
+    post.save(tmp_path / "fit.npz")
+    assert rx.load(tmp_path / "fit.npz")._repr_html_() == post._repr_html_()
+    assert "nan" not in str(post)
+    for table in (post.interval(), post.predict(kind="observation"), post.surprise(), post.scatter()):
+        assert np.isfinite(table.to_numpy()).all()
+    assert not np.isnan(post.predictive_draws(size=50, seed=0)).any()
+    assert sum(mode.mass for mode in post.modes) == pytest.approx(1, abs=0.1)
+    mean, observation = post.predict(), post.predict(kind="observation")
+    assert (observation["lower"] < observation["upper"]).all(axis=None)
+    np.testing.assert_array_equal(mean["mean"], observation["mean"])
