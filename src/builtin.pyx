@@ -1,8 +1,9 @@
 """The built-in generators that are one formula. Each gives its log density, psi and any closed forms."""
 
-from libc.math cimport INFINITY, NAN, exp, fabs, lgamma, log, log1p, sqrt
+from libc.math cimport INFINITY, NAN, exp, expm1, fabs, lgamma, log, log1p, sqrt
 
 from robust_ext._core.generator cimport RUN, log_sphere
+from robust_ext._core.quadrature cimport integrate
 from robust_ext._core.shaped cimport CONSTANT, DERIVED, SHAPES, In, Out, Shaped, normal, normal_constant
 from robust_ext._core.special cimport log_beta_tail, log_gamma_ratio
 from robust_ext._core.vecmath cimport vector
@@ -107,6 +108,13 @@ cdef class ExponentialPower(Shaped):
         return 1 if self.dim == 1 else ratio / (self.dim * state[DERIVED + 1] * state[DERIVED + 1])
 
 
+cdef void far_extended_power(void* context, In log_v, Out out, Py_ssize_t n) noexcept nogil:
+    cdef double dim = (<Out>context)[0], c = (<Out>context)[1], lam = (<Out>context)[2]
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = (dim * log_v[i] - c * expm1(lam * log_v[i]) / lam) / 2
+
+
 cdef class ExtendedPower(Shaped):
     """Shapes: c, lam. Derived: 1 / sqrt(c - 1)."""
 
@@ -153,6 +161,18 @@ cdef class ExtendedPower(Shaped):
             vector.exp(half, half, m)
             vector.multiply(z, half, 1, z, m)
             vector.multiply(z, half, state[SHAPES] / (state[SHAPES] - 1), half, m)
+
+    cdef double closed_log_tail(self, In state, double z) noexcept nogil:
+        """With a small lam, much of the mass can lie past the floats. There it is summed over log v."""
+        cdef double c = state[SHAPES], lam = state[SHAPES + 1], first = 2 * log(z) - log(c - 1)
+        if z < 1e299 or not 1e-30 < lam < 0.02:
+            return NAN
+        cdef double[3] context = [self.dim, c, lam]
+        cdef double peak = max(first, log(self.dim / c) / lam), pull = c / 2 * exp(lam * peak)
+        cdef double width = 1 / (pull - self.dim / 2.0 + sqrt(lam * pull))
+        cdef double[4] breaks = [max(first, peak - 120 * width), peak, peak + 8 * width, peak + 120 * width]
+        cdef double log_front = log_sphere(self.dim) + state[CONSTANT] + self.dim / 2.0 * log(c - 1) - log(2)
+        return log_front + integrate(far_extended_power, context, breaks, 4, 1e-13).log_value
 
 
 cdef class Logistic(Shaped):

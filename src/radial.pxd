@@ -21,7 +21,7 @@ cdef class Radial:
     cdef double log_above(self, double w) noexcept nogil
     cdef double knot_above(self, int knot) noexcept nogil
     cdef double log_hazard(self, double w) noexcept nogil
-    cdef double solve(self, double log_hazard) noexcept nogil
+    cdef double solve(self, double log_hazard, bint interpolate) noexcept nogil
 
 
 # The caller keeps `state` alive. Tables reach from -`reach` to `reach` in the logarithms.

@@ -37,7 +37,7 @@ cdef double exact_log_hazard(void* owner, const double* w) noexcept nogil:
 
 
 cdef double exact_log_radius(void* owner, const double* log_hazard) noexcept nogil:
-    return (<Radial>owner).solve(log_hazard[0])
+    return (<Radial>owner).solve(log_hazard[0], True)
 
 
 @cython.final
@@ -62,7 +62,7 @@ cdef class Radial:
             self.radii.along(out, out, n)
         else:
             for i in range(n):
-                out[i] = self.solve(out[i])
+                out[i] = self.solve(out[i], False)
         vector.exp(out, out, n)
 
     cdef double log_density(self, double w) noexcept nogil:
@@ -87,9 +87,10 @@ cdef class Radial:
     cdef double log_above(self, double w) noexcept nogil:
         cdef double density = self.log_density(w), z = exp(w), psi
         cdef int knot = knot_before(w)
-        if -INFINITY < density < -1e8:  # too steep to integrate, and Laplace's method is exact to rounding
+        if -INFINITY < density < -1e8:
             self.generator.psi(self.state, &z, 1, &psi, 1)
-            return density - w - log(min(psi, DBL_MAX))
+            if z * psi > 1e7:  # too steep to integrate, and Laplace's method is exact to rounding
+                return density - w - log(min(psi, DBL_MAX) - self.generator.dim / z)
         if knot < 0:
             return self.generator.integral(self.state, 0, w, INFINITY).log_value
         return log_add(
@@ -111,7 +112,7 @@ cdef class Radial:
         mass = exp(log_mass)
         return log(-log1p(-mass)) if mass > 1e-17 else log_mass
 
-    cdef double solve(self, double log_hazard) noexcept nogil:
+    cdef double solve(self, double log_hazard, bint interpolate) noexcept nogil:
         """Newton's method, kept inside the bracket that it has found so far."""
         if not isfinite(log_hazard):
             return log_hazard
@@ -119,7 +120,7 @@ cdef class Radial:
         cdef double low = -INFINITY, high = INFINITY, value, step, reach
         cdef int _
         for _ in range(200):
-            value = self.log_hazard(w)
+            value = self.hazards.at(&w) if interpolate else self.log_hazard(w)
             if value >= log_hazard:
                 high = w
             elif w < LOG_LARGEST:

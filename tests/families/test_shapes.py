@@ -13,6 +13,8 @@ import robust_ext as rx
 from robust_ext import priors
 from robust_ext._core import builtin
 
+from .reference import Case, extended_power, mp
+
 WIDE = priors.LogNormal(0, 3)
 UNIT = priors.Uniform(0, 1)
 SMALL = priors.LogNormal(-4, 1)
@@ -202,3 +204,14 @@ def test_log_pareto_has_its_published_constants():
     family = rx.LogPareto(0.95)
     assert family.ppf(0.975) == pytest.approx(1.959964, abs=1e-6)
     assert (10 * family.psi(10) - 1) * math.log(10) - 1 == pytest.approx(3.083354, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("c", "lam", "dim"), [(1.01, 1e-6, 1), (1.5, 1e-3, 3), (8, 1e-3, 100), (5, 1e-8, 10)]
+)
+def test_extended_power_is_normalised_when_its_mass_passes_the_floats(c, lam, dim):
+    case = Case(rx.ExtendedPower(c, lam), extended_power(c, lam))
+    peak = mp.exp(max(0, math.log(dim / c) / lam / 2))
+    log_mass = mp.log(sum(mp.exp(case.log_integral(dim, peak, way)) for way in (-1, 1)))
+    exact = math.lgamma(dim / 2) - math.log(2) - dim / 2 * math.log(math.pi) - float(log_mass)
+    assert case.family.log_constant(dim) == pytest.approx(exact, rel=1e-12)
