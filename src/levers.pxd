@@ -15,6 +15,8 @@ cdef class Levers:
     cdef double* directions  # per lever: the change of coefficients that adds 1 to its fit, at least cost
     cdef Py_ssize_t* partners  # per lever: other levers that its direction moves about as much
     cdef Py_ssize_t* n_partners
+    cdef Py_ssize_t* disputed  # whether the lever or a partner is rejected
+    cdef bint any_disputed
     cdef double* values
     cdef double* work
 

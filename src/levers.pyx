@@ -19,6 +19,8 @@ cdef enum:
     PROBES = 3
 
 cdef double LEAST_LEVERAGE = 0.24  # a category of four rows
+cdef double DISPUTE = 5  # scales
+cdef double ROWS_TO_SPARE = 4  # to each column; with fewer, every row is a lever and their modes run together
 cdef double[PROBES] REACHES = [5, 10, 25]  # standard deviations
 cdef double[5] TAIL_DF = [12, 6, 3, 1.5, 0.7]
 
@@ -28,6 +30,7 @@ cdef class Levers:
         self.target, self.arena = target, Arena()
         self.room = min(target.rows.n, 2 * target.rows.p + 32)
         self.rows, self.n_partners = self.arena.indices(self.room), self.arena.indices(self.room)
+        self.disputed = self.arena.indices(self.room)
         self.partners = self.arena.indices(self.room * PARTNERS)
         self.directions = self.arena.doubles(self.room * target.rows.p)
         self.values = self.arena.doubles(3 * target.size)
@@ -75,11 +78,13 @@ cdef class Levers:
                 self.rows[self.count] = i
                 self.count += 1
         for lever in range(self.count):
-            self.n_partners[lever] = 0
+            self.n_partners[lever] = self.disputed[lever] = 0
             for other in range(self.count):
                 if other != lever and self.n_partners[lever] < PARTNERS and 0.7 < fabs(self.coupling(lever, other)) < 1.5:
                     self.partners[lever * PARTNERS + self.n_partners[lever]] = other
                     self.n_partners[lever] += 1
+                    if max(climber.distances[self.rows[lever]], climber.distances[self.rows[other]]) > DISPUTE:
+                        self.disputed[lever] = self.any_disputed = self.target.rows.n > ROWS_TO_SPARE * p
             self.target.workers.poll(self.count * p)
         return 0
 
@@ -98,6 +103,8 @@ cdef class Levers:
         self.target.evaluate(mode.map.centre, 1, &top, NULL)
         self.target.parameters.unpack(mode.map.centre, self.values, self.values + d)
         for lever in range(self.count):
+            if self.disputed[lever]:  # what lies out there is another mode
+                continue
             for j in range(k):
                 direction = directions + mixture.n_tails * d
                 fill(direction, 0, d)

@@ -46,7 +46,9 @@ cdef class Local(Sampler):
         cdef int turn, _
         cdef double begun = self.target.spent
         self.modes.propose(self.mixture)
-        if self.mixture.count > 1:  # where the modes overlap, this grows to span them
+        # Unlisted modes are then copies of the listed ones, and a map stretched to span them would suit none.
+        cdef bint adapting = not (self.modes.crowded and self.modes.levers.any_disputed)
+        if adapting and self.mixture.count > 1:  # where the modes overlap, this grows to span them
             cover(self.mixture, self.modes.found.components[self.modes.heaviest()].map.centre, 0.5, 1.6)
         self.scatter()
         for turn in range(WINDOWS):
@@ -58,7 +60,7 @@ cdef class Local(Sampler):
             n = window * self.chains
             self.time = n / min(self.trace.least_ess, n)
             fill(self.trace.draws, 1, n)
-            for _ in range(1 if self.mixture.count == 1 else 3):
+            for _ in range(0 if not adapting else 1 if self.mixture.count == 1 else 3):
                 adapt(self.mixture, self.trace.theta, self.trace.draws, n, 1 / sqrt(self.time))
             self.mixture.log_density(self.theta, self.chains, self.log_proposals, self.shares)
             if turn > 0 and (

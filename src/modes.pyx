@@ -140,7 +140,7 @@ cdef class Modes:
         cdef double* root = self.work
         cdef double* residuals = root + k * k
         cdef double* z = residuals + k
-        cdef double height, limit = self.target.spent + 1e6 + 2000 * self.target.draw_cost
+        cdef double height, allowance = 1e6 + 2000 * self.target.draw_cost, limit = self.target.spent + allowance
         while c < self.found.count and not self.crowded:
             for lever in range(self.levers.count):
                 if self.log_masses[c] < self.log_masses[self.heaviest()] - MATTERS:
@@ -155,8 +155,8 @@ cdef class Modes:
                 self.levers.pull(values, lever, residuals)
                 self.parameters.pack(values, theta)
                 self.target.evaluate(theta, 1, &height, NULL)
-                if height > self.heights[c] - MATTERS:
-                    self.visit(theta)
+                if height > self.heights[c] - MATTERS and self.visit(theta):
+                    limit = self.target.spent + allowance
                 if self.target.spent > limit:
                     self.crowded = count_that_matter(self) > 1
                     return 0

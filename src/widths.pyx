@@ -95,13 +95,13 @@ cdef double scale_ratio(Climber climber, const double* theta, const double* shif
 
 cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
     """Differences over a whole standard deviation see the width that matters, across any kink."""
-    cdef int d = climber.size, i, j, _
+    cdef int d = climber.size, i, j, turn
     cdef double* points = climber.probes
     cdef double* gradients = points + 2 * d * d
     cdef double* curvature = climber.matrix
     cdef double* values = climber.history
     cdef bint settled
-    for _ in range(POLISHES):
+    for turn in range(POLISHES):
         for i in range(d):
             for j in range(d):
                 points[i * d + j] = theta[j] + climber.frame[j * d + i]
@@ -127,6 +127,14 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
             continue
         if not eigen(curvature, d, values):
             break
+        # At a saddle, as between two rows that disagree, step off along every way up and climb again.
+        if values[0] < -0.05 and turn < 3:
+            for i in range(1, d):
+                add_scaled(curvature, (values[i] < -0.05) / (1.0 + i), curvature + i * d, d)
+            times_upper(curvature, 1, d, climber.frame, True)
+            add_scaled(theta, 1, curvature, d)
+            climber.climb(theta, None, NULL)
+            continue
         for i in range(d):
             settled = settled and 0.35 < values[i] < 2.5
             scale(curvature + i * d, 1 / sqrt(clip(values[i], 0.1, 30)), d)
