@@ -150,7 +150,7 @@ class Wording:
             )
         if len(screening.ambiguous):
             notes.append(
-                f"Without the outliers, a coefficient rests on {name_rows(index[screening.ambiguous])} alone. "
+                f"Without the outliers a coefficient rests on {name_rows(index[screening.ambiguous])} alone. "
                 "The data cannot say whether such a row or the outlier in its group is the wrong one."
             )
         if screening.diffuse:
