@@ -31,7 +31,9 @@ Tally = Callable[[np.ndarray, Weighted, np.ndarray], None]  # rows, their weight
 REFITS = ("auto", "always", "never")
 CALM_VARIANCE = 0.1  # of weights with mean 1
 MOST_VARIANCE = 3.0
-MOST_PARETO_K = 0.5  # beyond it the weights have no variance, so that errors cannot be estimated
+# Past 0.5 the weights have no variance, and errors are understated. An estimate of k is good only to
+# about 0.1, so where refits cost next to nothing a margin is kept.
+MOST_PARETO_K, CAUTIOUS_PARETO_K, CAUTIOUS_CELLS = 0.5, 0.35, 5_000
 MOST_ERROR = 2.2  # in units of the fit's own Monte Carlo error: 0.05 posterior sd at the defaults
 LEAST_ESS = 1500
 VISITED = 100  # a mode with as many draws shows in the weights' variance
@@ -226,12 +228,13 @@ class Reweighter:
         with np.errstate(invalid="ignore", over="ignore"):
             effects.mean_log_errors[places] = mean_error(log_weights.T)
         efficiency = self.ess / len(self.draws)
+        cautious = not self.rough and self.problem.table.size <= CAUTIOUS_CELLS
         effects.pareto_k[places] = [tail_shape(line, efficiency) for line in log_weights]
         errors = np.maximum(effects.errors[places].max(axis=1, initial=0), effects.log_ratio_errors[places])
         effects.unreliable[places] |= ~(
             (weighted.variances <= CALM_VARIANCE)
             | (weighted.variances <= MOST_VARIANCE)
-            & (effects.pareto_k[places] <= MOST_PARETO_K)
+            & (effects.pareto_k[places] <= (CAUTIOUS_PARETO_K if cautious else MOST_PARETO_K))
             & (errors <= self.tolerance)
         )
         return weighted

@@ -18,9 +18,9 @@ from robust_ext import runtime
 from robust_ext.problem import Problem
 from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probability, thinned
 
-# With the surcharge in `log_chance`, the setting of a grid that found the most planted outliers while
-# keeping false alarms under 5% in every simulated design.
-LEVEL = 0.015
+# Set by simulation, with the surcharge in `log_chance`: one row may take half of the 5% of false alarms,
+# and groups no more than the rest in any design tried.
+LEVEL = 0.025
 NAMING_LEVEL = 0.05  # the chance of naming a clean row, once there are outliers
 REMOTE = 0.5  # leverage
 PEELED, AMPLE = 6, 200  # with ample rows to spare, the trimmed fit can be trusted
@@ -190,7 +190,7 @@ class _Search:
         log_sets = -np.log1p(self.total) - special.betaln(self.total - size + 1, size + 1)
         # The price of trying every size, and of a fit with few rows to spare. Set by simulation.
         price = (2 * size + 3 * (k - 1)) / fit.df + fit.rank / self.total
-        surcharge = min(max(size - 1, 0), 1) / 2 + max(size - 1, 0) * price
+        surcharge = 1.3 * min(max(size - 1, 0), 1) + max(size - 1, 0) * price
         return float(log_sets + np.log(chances) @ np.minimum(size - granted, 1) + surcharge)
 
     def set_p_value(self, fit: SubsetFit) -> float:
