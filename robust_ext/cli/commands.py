@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
         return _predict(options)
     if getattr(options, "copy", None):
         shutil.copyfile(options.data, options.copy)
-    options.formula = inputs.quote_spaced_names(options.formula)
+    options.formula = inputs.quote_names(options.formula)
     if options.by:
         return _fit_groups(options)
     return _fit(options) if options.command == "fit" else _analyze(options)

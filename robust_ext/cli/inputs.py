@@ -10,22 +10,25 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from robust_ext import formula
+from robust_ext.cli import changes
 from robust_ext.posterior import Posterior
 from robust_ext.tables import read_table
 
 ROW_COLUMNS = ("weights", "relative_scale", "offset")
-_QUOTED_OR_WORDS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<words>(?<![\w.])[^\W\d]\w*(?: +\w+)+)""")
+_QUOTED_OR_NAME = re.compile(
+    rf"""`[^`]*`|"[^"]*"|'[^']*'|(?P<change>{changes.CHANGE})|(?P<words>(?<![\w.])[^\W\d]\w*(?: +\w+)+)"""
+)
 _ANY_OTHER = "_any_other_column_"
 
 
-def quote_spaced_names(text: str) -> str:
-    """Put backticks around `air flow`, which can only be a name. A shell would eat the user's own."""
+def quote_names(text: str) -> str:
+    """Put backticks around `air flow` and `diff(x)`, which name columns. A shell would eat the user's own."""
 
     def quote(match: re.Match[str]) -> str:
         is_name = match["words"] and not any(map(keyword.iskeyword, match["words"].split()))
-        return f"`{match[0]}`" if is_name else match[0]
+        return f"`{match[0]}`" if is_name or match["change"] else match[0]
 
-    return _QUOTED_OR_WORDS.sub(quote, text)
+    return _QUOTED_OR_NAME.sub(quote, text)
 
 
 def rows_to_fit(options: Namespace) -> pd.DataFrame:
@@ -72,7 +75,7 @@ def _read(
     text += [options.label] * only_labels
     table = read_table(
         options.data,
-        [*columns, *text],
+        [*map(changes.source, columns), *text],
         others=others,
         categories=categories,
         text=text,
@@ -82,6 +85,10 @@ def _read(
         decimal=options.decimal,
         header_line=options.header_line,
     )
+    derived = [name for name in columns if changes.source(name) != name]
+    for name in derived:
+        table[name] = changes.derive(name, table, getattr(options, "by", []))
+    table = table.drop(columns=list(set(map(changes.source, derived)).difference(columns, text)))
     if options.label is not None:
         labels = table.pop(options.label) if only_labels else table[options.label]
         table.index = pd.Index(

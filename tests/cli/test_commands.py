@@ -115,6 +115,22 @@ def test_several_responses_are_predicted_side_by_side(run, shop):
     assert header == "row,mean[x],mean[y],lower[x],lower[y],upper[x],upper[y]"
 
 
+def test_returns_are_derived_from_prices_in_fits_groups_and_predictions(run):
+    rng = np.random.default_rng(0)
+    prices = pd.DataFrame({"Close A": np.exp(rng.normal(size=40).cumsum()), "b": rng.normal(size=40)})
+    prices.assign(g=["u", "v"] * 20).to_csv("prices.csv", index=False)
+    changes = pd.DataFrame({"a": np.log(prices["Close A"]).diff(), "b": prices["b"].diff()})
+    formula = "diff(log(close a)) ~ diff(b)"
+    printed = strict(run("fit", "prices.csv", formula, "--save", "f.npz", "--json"))
+    expected = rx.EllipticalModel.from_formula("a ~ b", changes).fit(seed=0)
+    assert [row["mean"] for row in printed["estimates"]] == expected.summary()["mean"].tolist()
+    assert printed["dropped"] == [1]
+    predicted = pd.read_csv(io.StringIO(run("predict", "f.npz", "prices.csv", "--surprise")))
+    np.testing.assert_allclose(predicted["distance"], expected.surprise(changes)["distance"])
+    groups = strict(run("fit", "prices.csv", formula, "--by", "g", "--json"))
+    assert {row["rows"] for row in groups["estimates"]} == {19}
+
+
 def test_a_dot_stands_for_the_other_columns(run):
     names = [row["name"] for row in strict(run("fit", STACKLOSS, "stack_loss ~ .", "--json"))["estimates"]]
     assert names[1:4] == ["Air_Flow", "Water_Temp", "Acid_Conc"]
@@ -161,6 +177,8 @@ def test_new_observations_need_their_error_bars(run, shop):
         (["fit", "shop.csv", "y ~ x +"], "cannot read the formula"),
         (["fit", "shop.csv", "name ~ x"], "name"),
         (["fit", "shop.csv", "y ~ log(x)"], "row"),
+        (["fit", "shop.csv", "y ~ diff(log(x))"], "positive values, unlike that of row 2"),
+        (["fit", "shop.csv", "y ~ diff(name)"], "needs numbers"),
         (["fit", "shop.csv", "y ~ x", "--family", "studnt"], "did you mean 'StudentT'"),
         (["fit", "shop.csv", "y ~ x", "--family", "t(3)", "--family", "t(4)"], "one --family"),
         (["fit", "shop.csv", "y ~ x", "--seed", "-1"], "seed"),
