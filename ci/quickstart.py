@@ -53,22 +53,25 @@ def test(*arguments: str) -> None:
 
 
 def lint() -> None:
+    """Run every check, so that one failure does not hide the others."""
     environment = installed("[test,lint]")
-    environment.run("ruff", "check", ".", cwd=ROOT)
-    environment.run("ruff", "format", "--check", ".", cwd=ROOT)
-    environment.run("cython-lint", *sorted(ROOT.glob("src/*.p[yx][xd]")), cwd=ROOT)
-    environment.run("mypy", cwd=ROOT)
-    allowed = ROOT / "ci" / "stubtest-allowlist.txt"
-    with tempfile.TemporaryDirectory() as elsewhere:
-        options = ["--allowlist", allowed, "--ignore-unused-allowlist", "--ignore-disjoint-bases"]
-        environment.run(
-            "stubtest",
-            "robust_ext._core",
-            "--mypy-config-file",
-            ROOT / "pyproject.toml",
-            *options,
-            cwd=elsewhere,
-        )
+    stubtest = ["stubtest", "robust_ext._core", "--mypy-config-file", ROOT / "pyproject.toml"]
+    stubtest += ["--allowlist", ROOT / "ci" / "stubtest-allowlist.txt", "--ignore-unused-allowlist"]
+    checks = [
+        (["ruff", "check", "."], ROOT),
+        (["ruff", "format", "--check", "."], ROOT),
+        (["cython-lint", *sorted(ROOT.glob("src/*.p[yx][xd]"))], ROOT),
+        (["mypy"], ROOT),
+        ([*stubtest, "--ignore-disjoint-bases"], environment.folder),  # on the installed package
+    ]
+    failed = []
+    for command, folder in checks:
+        try:
+            environment.run(*command, cwd=folder)
+        except SystemExit:
+            failed.append(command[0])
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 def benchmark(*arguments: str) -> None:
