@@ -1,1 +1,6 @@
 """Tail probabilities and quantiles of the distance. For compiled code only."""
+
+from typing import final
+
+@final
+class Radial: ...
