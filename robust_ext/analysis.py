@@ -166,7 +166,9 @@ def _report(verdict: Verdict, comparison: Comparison, seed: Any) -> Report:
 
     model, screening, wording = verdict.normal.model, verdict.screening, Wording(verdict)
     draws = verdict.reported.sample.draws
-    described = describe_rows(verdict.reported.model.problem, draws.reshape(-1, draws.shape[-1]))
+    described = describe_rows(
+        verdict.reported.model.problem, draws.reshape(-1, draws.shape[-1]), wording.weights > 0
+    )
     normal = next(each for each in comparison.candidates.values() if each.posterior is verdict.normal)
     rows = pd.DataFrame(
         {

@@ -54,10 +54,15 @@ def _screen(problem: Problem, search: _Search) -> Screening:
     found = None
     if testable:
         squares = _high_breakdown_squares(problem)
-        starts = [search.without(search.farthest(squares)), search.peel()]
+        starts = [lambda: search.without(search.farthest(squares)), search.peel]
         if search.data.p > problem.intercept:
-            starts.append(search.central_half(squares))
-        found = min(filter(None, map(search.take_back, starts)), key=search.log_chance, default=None)
+            starts.append(lambda: search.central_half(squares))
+        ends = []
+        with runtime.progress(len(starts), "Looking for outliers") as bar:
+            for start in starts:
+                ends.append(search.take_back(start()))
+                bar.update()
+        found = min(filter(None, ends), key=search.log_chance, default=None)
     if found is None:
         fit, p_value = whole, search.worst_row_p_value()
     else:
@@ -66,6 +71,7 @@ def _screen(problem: Problem, search: _Search) -> Screening:
     distances = np.sqrt(fit.squares)
     lone, stranded = (fit.kept & (search.data.copy * each.leverage > 1 - 1e-11) for each in (whole, fit))
     outliers, p_values = search.left_out(fit), search.data.p_values(fit, np.arange(len(distances)))
+    p_values[~search.present] = 1.0  # a row of weight 0 is no evidence of anything
     marginal = search.data.weights[outliers] @ (search.total * p_values[outliers] > LEVEL)
     return Screening(
         # A remote row is hard to predict, so its studentised residual understates the harm that it does.

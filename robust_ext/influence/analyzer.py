@@ -13,6 +13,7 @@ from robust_ext.influence.rows import describe_rows, leverages
 from robust_ext.posterior import Posterior
 from robust_ext.problem import Contamination
 from robust_ext.reweighting import Reweighter
+from robust_ext.subsets import frequencies
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,5 +127,5 @@ class InfluenceAnalyzer:
         import pandas as pd
 
         model = self.posterior.model
-        columns = describe_rows(model.problem, self._reweighter.draws)
+        columns = describe_rows(model.problem, self._reweighter.draws, frequencies(model.problem) > 0)
         return pd.DataFrame(columns | {"leverage": leverages(model.problem)}, model.index)

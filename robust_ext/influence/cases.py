@@ -49,7 +49,9 @@ class CaseDeletion:
         table = self.shifts.iloc[worst].copy()
         table.insert(0, "KL", self.kl.to_numpy()[worst], allow_duplicates=True)
         title = "Case deletion: shifts in posterior sds, largest divergence first"
-        how = refit_line(self.refitted) if self.group is None else f"Refitted: {self.refitted.iloc[0]}."
+        how = refit_line(self.refitted)
+        if self.group is not None:
+            how = "By a refit." if self.refitted.iloc[0] else "By reweighting."
         return "\n".join([title, as_text(table), how, *self.notes()])
 
 

@@ -15,10 +15,11 @@ NO_OUTLIER = 0.95  # the prior probability that normal errors hold none
 ROUGH_DRAWS, ROUGH_CELLS = 128, 1_000_000  # enough for rows that come nowhere near the cut-off
 
 
-def describe_rows(problem: Problem, draws: np.ndarray) -> dict[str, np.ndarray]:
+def describe_rows(problem: Problem, draws: np.ndarray, present: np.ndarray) -> dict[str, np.ndarray]:
     """Columns by name. An outlier is an error too large for a normal sample (Chaloner and Brant 1988).
 
     A learned scale is first turned into the sd of the normal errors that the family would fit with it.
+    Only rows that are `present` in the user's data can be outliers.
     """
     n, k, weights = len(problem.table), problem.n_responses, frequencies(problem)
     member = typical_member(problem, draws)
@@ -49,8 +50,8 @@ def describe_rows(problem: Problem, draws: np.ndarray) -> dict[str, np.ndarray]:
     middle = weight[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
     return {
         "residual": residual,
-        "probability": probability,
-        "probability_error": error,
+        "probability": probability * present,
+        "probability_error": error * present,
         "weight": weight / (middle if middle > 0 else 1.0),
     }
 

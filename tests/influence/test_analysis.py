@@ -119,6 +119,22 @@ def test_awkward_data(y, x, options):
     assert np.isfinite(report.rows.drop(columns="outlier")).to_numpy().all()
 
 
+def test_a_row_of_weight_zero_raises_no_alarm():
+    data = line().assign(w=[0] + [1] * 39)
+    data.loc["r0", "y"] = 1e6
+    report = rx.analyze("y ~ x", data, weights="w", families=FEW, seed=11)
+    assert not report.robust_needed
+    assert "r0" not in str(report)
+    assert list(report.rows.loc["r0", ["probability", "weight", "influence"]]) == [0, 0, 0]
+
+
+def test_a_tail_that_shades_into_the_rest_is_not_cut_off():
+    y = stats.t(3).ppf((np.arange(5000) + 0.5) / 5000)
+    report = rx.analyze(rx.EllipticalModel(np.where(y > 0, 2 * y, y)), families=FEW, seed=11)
+    assert (report.status, len(report.excluded)) == ("changed", 0)
+    assert "shade into" in report.notes[0]
+
+
 def test_rounding_alone_raises_no_alarm():
     y = np.round(stats.norm.ppf(np.linspace(0.01, 0.99, 200)) / 2)
     assert not rx.analyze(rx.EllipticalModel(y), seed=11).robust_needed
