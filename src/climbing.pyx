@@ -41,7 +41,7 @@ cdef class Climber:
         self.target, self.parameters, self.size, self.arena = target, target.parameters, d, Arena()
         self.rows = rows
         self.frame, self.prior_precision = self.arena.doubles(d * d), self.arena.doubles(d * d)
-        self.matrix, self.probes = self.arena.doubles(d * d), self.arena.doubles(4 * d * d)
+        self.matrix, self.probes = self.arena.doubles(d * d), self.arena.doubles(d * (5 * d + 1))
         self.tilt = self.arena.doubles(rows.k)
         self.z = self.arena.doubles(rows.k * rows.n)
         self.distances, self.weights = self.arena.doubles(rows.n), self.arena.doubles(rows.n)
@@ -68,12 +68,15 @@ cdef class Climber:
 
     cdef double lift(self, const double* theta, double* gradient) noexcept nogil:
         cdef int first = self.parameters.first_scale, j
-        cdef double total = 0
+        cdef double total = 0, slope
         self.parameters.unpack(theta, self.values, self.values + self.size)
         for j in range(self.parameters.n_scales):
             total += self.tilt[j] * log(self.values[first + j])
+            total += self.parameters.log_width(theta, self.tilt[j], gradient)
             if gradient:
-                gradient[first + j] += self.tilt[j] * self.values[self.size + first + j] / self.values[first + j]
+                slope = self.tilt[j] * self.values[self.size + first + j] / self.values[first + j]
+                gradient[first + j] += slope
+                self.parameters.pull_shear(theta, slope, gradient)
         return total
 
     cdef int probe(self, const double* theta, double* value, double* gradient) except -1 nogil:

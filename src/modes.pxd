@@ -3,12 +3,14 @@ from robust_ext._core.levers cimport Levers
 from robust_ext._core.memory cimport Arena
 from robust_ext._core.mixture cimport MOST_MODES, Mixture
 from robust_ext._core.parameters cimport Parameters
+from robust_ext._core.starts cimport Starts
 from robust_ext._core.target cimport Target
 
 
 cdef class Modes:
     cdef Target target
     cdef Parameters parameters
+    cdef Starts starts
     cdef Climber climber
     cdef Levers levers
     cdef Arena arena
@@ -18,11 +20,6 @@ cdef class Modes:
     cdef double* shifts  # from each summit to the middle of its mass
     cdef bint crowded  # there are more modes that matter than can be listed
     cdef bint unimodal
-
-    cdef int n_starts, n_firm  # the first `n_firm` starts are climbed whatever the cost
-    cdef double* starts
-    cdef double* promise  # -inf once tried
-    cdef double* nearest  # squared distance to the nearest start tried or mode found
     cdef double* work
 
     # False if no start has a finite log posterior.
@@ -31,9 +28,7 @@ cdef class Modes:
     cdef int propose(self, Mixture mixture) except -1 nogil
     cdef int heaviest(self) noexcept nogil
 
-    cdef int rank_starts(self) except -1 nogil
     cdef int explore(self) except -1 nogil
     cdef int try_levers(self) except -1 nogil
     cdef int visit(self, double* theta) except -1 nogil
     cdef int same_hill(self, const double* theta) except -2 nogil
-    cdef void note(self, const double* theta) noexcept nogil

@@ -5,16 +5,16 @@ from libc.math cimport INFINITY, exp
 from robust_ext._core.climbing cimport SUMMIT, Climber
 from robust_ext._core.levers cimport Levers
 from robust_ext._core.linalg cimport add_scaled, clip, copy, dot, fill, times_upper
-from robust_ext._core.memory cimport Arena, start
+from robust_ext._core.memory cimport Arena
 from robust_ext._core.mixture cimport MOST_MODES, Component, Mixture
-from robust_ext._core.parameters cimport Parameters
 from robust_ext._core.selection cimport largest
+from robust_ext._core.starts cimport Starts
 from robust_ext._core.target cimport Target
 from robust_ext._core.transport cimport separation
 from robust_ext._core.widths cimport describe, laplace_log_mass, measure
 
 cdef double MATTERS = 12  # a mode whose Laplace log mass is within this of the heaviest's is sampled
-cdef double SHAPE_SPREAD = 3  # in theta: starts are tried with each shape this far either side of its prior's centre
+cdef double[3] NOVELTY = [2, 0.2, 0]  # in turn, how far the next fit must be from the rest, in squared scales
 cdef double MANY_REJECTED = 0.08  # past this share of the rows, a group of them may make a mode of its own
 cdef double VALLEY = 0.1  # two summits with a shallower dip between them are one mode
 
@@ -23,40 +23,16 @@ cdef class Modes:
     """`coefficients` and `roots` are a survey's, and `draws` are more starts, as reported draws."""
 
     def __init__(self, Target target, coefficients, roots, draws, bint unimodal):
-        cdef Parameters parameters = target.parameters
-        cdef int d = target.size, k = target.rows.k, i, variant
-        cdef int surveyed = min(len(roots), 2 if unimodal else max(26, <int>(3e5 / target.draw_cost)))
-        cdef int given = 0 if draws is None else len(draws)
-        self.target, self.parameters, self.unimodal, self.arena = target, parameters, unimodal, Arena()
-        self.climber, self.levers = Climber(target), Levers(target)
-        self.found = Mixture(parameters)
-        cdef int room = given + surveyed + 1 + 4 * parameters.n_shapes
-        self.starts, self.shifts = self.arena.doubles(room * d), self.arena.doubles((MOST_MODES + 1) * d)
-        self.promise, self.nearest = self.arena.doubles(room), self.arena.doubles(room)
-        self.work = self.arena.doubles(parameters.work_size + (2 * parameters.n_shapes + 6) * (d + 1))
-        cdef const double* fits = start(coefficients)
-        cdef const double* fit_roots = start(roots)
-        cdef const double* points = start(draws)
-        cdef double* values = self.work + parameters.work_size
-        for i in range(given):
-            if parameters.read(points + i * d, values, self.work):
-                add_start(self, values)
-        parameters.assemble(fits, fit_roots, values)
-        if move_to_prior(parameters, values):
-            add_start(self, values)
-        for i in range(2):
-            parameters.assemble(fits + i * parameters.n_coefficients, fit_roots + i * k * k, values)
-            for variant in range(0 if parameters.n_shapes == 0 else 1, 1 + 2 * parameters.n_shapes):
-                add_start(self, values)
-                vary_shape(parameters, self.starts + (self.n_starts - 1) * d, variant)
-        self.n_firm = self.n_starts
-        for i in range(2, surveyed):
-            parameters.assemble(fits + i * parameters.n_coefficients, fit_roots + i * k * k, values)
-            add_start(self, values)
+        cdef int d = target.size
+        self.target, self.parameters, self.unimodal, self.arena = target, target.parameters, unimodal, Arena()
+        self.starts = Starts(target, coefficients, roots, draws, unimodal)
+        self.climber, self.levers, self.found = Climber(target), Levers(target), Mixture(target.parameters)
+        self.shifts = self.arena.doubles((MOST_MODES + 1) * d)
+        self.work = self.arena.doubles(target.parameters.work_size + 6 * (d + 1))
 
     cdef int search(self) except -1 nogil:
         cdef int c
-        self.rank_starts()
+        self.starts.rank()
         self.explore()
         if self.found.count == 0:
             return False
@@ -76,7 +52,7 @@ cdef class Modes:
         self.levers.find_tails(self.found.components + best, mixture)
         mixture.defensive = clip(1 / self.found.components[best].df, 0.01, 0.1)
         for c in range(self.found.count):
-            if self.log_masses[c] > self.log_masses[best] - MATTERS:
+            if self.log_masses[c] >= self.log_masses[best] - MATTERS:
                 component = mixture.add(self.found.components + c)
                 add_scaled(component.map.centre, 1, self.shifts + c * self.target.size, self.target.size)
                 component.weight = exp(0.7 * (self.log_masses[c] - self.log_masses[best])) + 0.02
@@ -87,50 +63,30 @@ cdef class Modes:
     cdef int heaviest(self) noexcept nogil:
         return largest(self.log_masses, self.found.count)
 
-    cdef int rank_starts(self) except -1 nogil:
-        cdef int d = self.target.size, variants = 1 + 2 * self.parameters.n_shapes, i, j
-        cdef double* heights = self.work
-        cdef double* points = heights + variants
-        fill(self.nearest, INFINITY, self.n_starts)
-        for i in range(self.n_firm, self.n_starts if variants > 1 else 0):
-            for j in range(variants):
-                copy(points + j * d, self.starts + i * d, d)
-                vary_shape(self.parameters, points + j * d, j)
-            self.target.evaluate(points, variants, heights, NULL)
-            copy(self.starts + i * d, points + largest(heights, variants) * d, d)
-        self.target.evaluate(self.starts, self.n_starts, self.promise, NULL)
-        fill(self.climber.tilt, min(self.target.rows.p, self.target.rows.total - 1), self.target.rows.k)
-        for i in range(self.n_starts):
-            if self.promise[i] > -INFINITY:
-                self.promise[i] += self.climber.lift(self.starts + i * d, NULL)
-        return 0
-
     cdef int explore(self) except -1 nogil:
         """The effort is a small share of a fit's, and grows while new modes that matter keep appearing."""
-        cdef int d = self.target.size, turn = 0, chosen, i
-        cdef double allowance = 1.5e5 + 150 * self.target.draw_cost, limit = INFINITY, far
-        while True:
-            chosen = largest(self.promise, self.n_starts)
-            if self.promise[chosen] == -INFINITY or (self.unimodal and self.found.count):
-                return 0
+        cdef int turn = 0, chosen = self.starts.best(False, 0)
+        cdef double allowance = 1.5e5 + 150 * self.target.draw_cost, limit = INFINITY
+        cdef double* theta
+        while chosen >= 0:
+            theta = self.starts.theta + chosen * self.target.size
+            self.starts.promise[chosen] = -INFINITY
             if self.found.count:
-                if limit == INFINITY:
-                    allowance *= 8 if self.climber.rejected_share() > MANY_REJECTED else 1
-                    limit = self.target.spent + allowance
-                i = largest(self.promise, self.n_firm)
-                if self.promise[i] > -INFINITY:
-                    chosen = i
-                elif self.target.spent >= limit:
-                    return 0
-                else:
-                    turn += 1
-                    far = self.target.rows.total * (0 if turn % 3 == 0 else 2 if turn % 3 == 1 else 0.2)
-                    chosen = best_beyond(self, far, chosen)
-            self.promise[chosen] = -INFINITY
-            self.note(self.starts + chosen * d)
-            if self.visit(self.starts + chosen * d):
+                self.starts.note(theta, self.found.components[0].map.inverse)
+            if self.visit(theta):
                 limit = self.target.spent + 3 * allowance
-            self.note(self.starts + chosen * d)
+            if self.found.count and self.unimodal:
+                break
+            if self.found.count:
+                self.starts.note(theta, self.found.components[0].map.inverse)
+            if self.found.count and limit == INFINITY:
+                allowance *= 8 if self.climber.rejected_share() > MANY_REJECTED else 1
+                limit = self.target.spent + allowance
+            chosen = self.starts.best(True, 0)
+            if chosen < 0 and self.target.spent < limit:
+                chosen = self.starts.best(False, self.target.rows.total * NOVELTY[turn % 3])
+                turn += 1
+        return 0
 
     cdef int try_levers(self) except -1 nogil:
         """From each mode that matters, try fitting each lever that it rejects."""
@@ -230,53 +186,6 @@ cdef class Modes:
                 return -1
         # Far apart, three probes can step over a valley next to the lower summit.
         return nearest if least < 25 + d else -1
-
-    cdef void note(self, const double* theta) noexcept nogil:
-        """Record how near each remaining start is to a place already seen."""
-        cdef int d = self.target.size, i
-        for i in range(self.n_starts if self.found.count else 0):
-            if self.promise[i] > -INFINITY:
-                self.nearest[i] = min(
-                    self.nearest[i],
-                    separation(self.starts + i * d, theta, self.found.components[0].map.inverse, d, self.work),
-                )
-
-
-cdef void add_start(Modes modes, const double* values) noexcept:
-    modes.target.parameters.pack(values, modes.starts + modes.n_starts * modes.target.size)
-    modes.n_starts += 1
-
-
-cdef void vary_shape(Parameters parameters, double* theta, int variant) noexcept nogil:
-    """Variant 0 is no change; the others move each shape up, then down."""
-    if variant:
-        theta[parameters.first_shape + (variant - 1) // 2] += SHAPE_SPREAD if variant % 2 else -SHAPE_SPREAD
-
-
-cdef bint move_to_prior(Parameters parameters, double* values) noexcept:
-    """Put whatever has a proper prior at that prior's centre, for a mode that rejects the data. False if none has."""
-    cdef int m = parameters.n_coefficients, i
-    cdef bint moved = parameters.joint_mean != NULL
-    parameters.rows.uncentre(values, 1)
-    for i in range(m):
-        if parameters.joint_mean:
-            values[i] = parameters.joint_mean[i]
-        elif parameters.coefficient_priors.entries[i].precision > 0:
-            values[i], moved = parameters.coefficient_priors.entries[i].typical, True
-    parameters.rows.uncentre(values, -1)
-    if parameters.scale_priors is not None and parameters.scale_priors.entries[0].precision > 0:
-        fill(values + m, 0, parameters.first_scale - m)
-        fill(values + parameters.first_scale, parameters.scale_priors.entries[0].typical, parameters.n_scales)
-        moved = True
-    return moved
-
-
-cdef int best_beyond(Modes modes, double far, int otherwise) noexcept nogil:
-    cdef int chosen = -1, i
-    for i in range(modes.n_starts):
-        if modes.nearest[i] >= far and modes.promise[i] > (modes.promise[chosen] if chosen >= 0 else -INFINITY):
-            chosen = i
-    return chosen if chosen >= 0 else otherwise
 
 
 cdef int count_that_matter(Modes modes) noexcept nogil:

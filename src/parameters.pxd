@@ -1,18 +1,20 @@
 from robust_ext._core.memory cimport Arena
 from robust_ext._core.priors cimport ScalarPriors
 from robust_ext._core.rows cimport Rows
+from robust_ext._core.shear cimport Shear
 
 
 cdef class Parameters:
     # A point has three forms, each of `size` numbers:
     #   values  coefficients of the centred data, then if the scatter is learned each response's
     #           regression on the earlier ones' residuals and its conditional scale, then the shapes;
-    #   theta   the values, with every bounded one mapped to the real line;
+    #   theta   the values, with every bounded one mapped to the real line, and the scales less any `shear`;
     #   draw    what is reported: the user's coefficients, scales, correlations and shapes.
-    # Immutable: methods take `work`, of `work_size` doubles.
+    # Unchanged once a fit has set its shear: methods take `work`, of `work_size` doubles.
     cdef readonly int size
     cdef int n_coefficients, first_scale, first_shape, n_scales, n_shapes, work_size
     cdef Rows rows
+    cdef Shear shear
     cdef double* low
     cdef double* high
     cdef ScalarPriors coefficient_priors, scale_priors, shape_priors
@@ -28,6 +30,13 @@ cdef class Parameters:
     cdef double unpack(self, const double* theta, double* values, double* slopes) noexcept nogil
     # False if a value was outside its bounds, and has been moved inside.
     cdef bint pack(self, const double* values, double* theta) noexcept nogil
+
+    cdef double sheared(self, const double* theta) noexcept nogil
+    # Complete a gradient in theta: `slopes` leave out that the shapes move the scales.
+    cdef void pull_shear(self, const double* theta, double in_scales, double* gradient) noexcept nogil
+    # `power` times the log of the family's own width at these shapes. Its derivatives are added to
+    # `gradient`, if that is not null.
+    cdef double log_width(self, const double* theta, double power, double* gradient) noexcept nogil
 
     cdef void report(self, const double* values, double* draw, double* work) noexcept nogil
     # False if the scales and correlations make no scatter matrix.

@@ -20,6 +20,7 @@ from robust_ext._core.linalg cimport (
 from robust_ext._core.memory cimport Arena, start
 from robust_ext._core.priors cimport Scalar, ScalarPriors
 from robust_ext._core.rows cimport Rows
+from robust_ext._core.shear cimport MOST_SHAPES
 
 
 cdef class Parameters:
@@ -67,22 +68,24 @@ cdef class Parameters:
             self.low[self.first_scale + i] = max(self.low[self.first_scale + i], <double>floor[i])
 
     cdef double unpack(self, const double* theta, double* values, double* slopes) noexcept nogil:
-        cdef double log_jacobian = 0, low, high, slope, bend, small, near
+        cdef double log_jacobian = 0, low, high, slope, bend, small, near, t
+        cdef double shift = self.sheared(theta)
         cdef int i
         for i in range(self.size):
             low, high = self.low[i], self.high[i]
+            t = theta[i] + shift if self.first_scale <= i < self.first_shape else theta[i]
             if low == -INFINITY and high == INFINITY:
-                values[i], slope, bend = theta[i], 1, 0
+                values[i], slope, bend = t, 1, 0
             elif low == -INFINITY or high == INFINITY:
-                slope, bend = exp(theta[i]) if high == INFINITY else -exp(theta[i]), 1
+                slope, bend = exp(t) if high == INFINITY else -exp(t), 1
                 values[i] = slope + (low if high == INFINITY else high)
-                log_jacobian += theta[i]
+                log_jacobian += t
             else:
-                small = exp(-fabs(theta[i]))
+                small = exp(-fabs(t))
                 near = small / (1 + small)
-                values[i] = low + (high - low) * near if theta[i] < 0 else high - (high - low) * near
+                values[i] = low + (high - low) * near if t < 0 else high - (high - low) * near
                 slope = (high - low) * near * (1 - near)
-                bend = 1 - 2 * near if theta[i] < 0 else 2 * near - 1
+                bend = 1 - 2 * near if t < 0 else 2 * near - 1
                 log_jacobian += log(slope)
             if slopes:
                 slopes[i], slopes[self.size + i] = slope, bend
@@ -104,7 +107,28 @@ cdef class Parameters:
                 theta[i] = values[i] if high == INFINITY else log(below)
             else:
                 theta[i] = log(above) if high == INFINITY else log(above / below)
+        cdef double shift = self.sheared(theta)
+        for i in range(self.first_scale, self.first_shape):
+            theta[i] -= shift
         return inside
+
+    cdef double sheared(self, const double* theta) noexcept nogil:
+        return 0 if self.shear is None else self.shear.at(self.shear.log_scales, theta + self.first_shape, NULL)
+
+    cdef void pull_shear(self, const double* theta, double in_scales, double* gradient) noexcept nogil:
+        cdef double slopes[MOST_SHAPES]
+        if self.shear is not None:
+            self.shear.at(self.shear.log_scales, theta + self.first_shape, slopes)
+            add_scaled(gradient + self.first_shape, in_scales, slopes, self.n_shapes)
+
+    cdef double log_width(self, const double* theta, double power, double* gradient) noexcept nogil:
+        cdef double slopes[MOST_SHAPES]
+        if self.shear is None:
+            return 0
+        cdef double value = self.shear.at(self.shear.log_widths, theta + self.first_shape, slopes)
+        if gradient:
+            add_scaled(gradient + self.first_shape, power, slopes, self.n_shapes)
+        return power * value
 
     cdef void report(self, const double* values, double* draw, double* work) noexcept nogil:
         cdef int k = self.n_scales, i, j

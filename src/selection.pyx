@@ -18,7 +18,7 @@ cdef double select(double* values, double* weights, Py_ssize_t n, double weight)
             values + below, weights + below if weights else NULL, n - below, pivot, True
         )
         weight -= total(weights, through)
-        if weight <= 0 or through == n:
+        if not weight > 0 or through == n or through == 0:
             return pivot
         values += through
         n -= through

@@ -210,7 +210,8 @@ cdef class Survey:
         """Fit the first two starts on all the rows, and read the resolution from them."""
         cdef int p = self.rows.p, q = self.rows.width, j, _
         cdef double* plain = self.starts + self.size
-        cdef double spread
+        cdef double spread, gap
+        cdef bint tied = False
         self.whole.cover(0.5)
         self.whole.restart(plain)
         self.whole.keep_all()
@@ -228,16 +229,14 @@ cdef class Survey:
         for j in range(self.rows.k):
             spread = 1 / self.starts[j * q + p + j]
             exact[j] = self.whole.exact[j]
-            floor[j] = min(
-                floor[j],
-                ROUNDING_SD * self.usual_gap(p + j),
-                ROUNDING_SD * spread * self.usual_misfit(j) if exact[j] else spread / 50,
-            )
+            gap = self.usual_gap(p + j, &tied)
+            spread *= ROUNDING_SD * self.usual_misfit(j) if exact[j] else 0.02 if tied else 0.001
+            floor[j] = min(floor[j], ROUNDING_SD * gap, spread)
             if floor[j] == INFINITY:
                 floor[j] = 0
         return 0
 
-    cdef double usual_gap(self, int column) noexcept nogil:
+    cdef double usual_gap(self, int column, bint* tied) noexcept nogil:
         """The lower quartile of the gaps between a column's distinct values: their step, if rounded."""
         cdef Py_ssize_t n = self.sample.n, count = 0, i
         cdef double* values = self.column
@@ -250,6 +249,7 @@ cdef class Survey:
             if gap > 64 * DBL_EPSILON * (fabs(values[i]) + fabs(self.rows.centre[column])):
                 values[count] = gap
                 count += 1
+        tied[0] = count < n - 1
         return lower_quartile(values, count, INFINITY)
 
     cdef double usual_misfit(self, int response) noexcept nogil:

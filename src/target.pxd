@@ -39,4 +39,4 @@ cdef class Target:
 
     cdef void prepare(self, const double* theta, int i, double* gradient) noexcept nogil
     cdef void sweep(self, int first_draw, int chunk, int worker) noexcept nogil
-    cdef double finish(self, int i, double* gradient) noexcept nogil
+    cdef double finish(self, const double* theta, int i, double* gradient) noexcept nogil

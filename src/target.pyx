@@ -87,7 +87,7 @@ cdef class Target:
             self.workers.run(sweep_task, <void*>self, tasks, cost / tasks)
             self.spent += cost
             for i in range(self.count):
-                value = self.finish(i, gradient + i * d if gradient else NULL)
+                value = self.finish(theta + i * d, i, gradient + i * d if gradient else NULL)
                 if out:
                     out[i] = value if isfinite(value) else -INFINITY
             m -= self.count
@@ -156,7 +156,7 @@ cdef class Target:
                 )
             row += tile.count
 
-    cdef double finish(self, int i, double* gradient) noexcept nogil:
+    cdef double finish(self, const double* theta, int i, double* gradient) noexcept nogil:
         cdef int d = self.size, size = pull_size(self), shapes = self.generator.n_shapes, chunk, j
         cdef double total = self.partial[i] + self.rows.total * self.log_roots[i]
         for chunk in range(self.rows.chunks):
@@ -175,6 +175,10 @@ cdef class Target:
             gradient[j] = gradient[j] * slopes[j] + slopes[d + j]
         for chunk in range(self.rows.chunks):
             add_scaled(gradient + d - shapes, 1, self.shape_pulls + (chunk * self.count + i) * shapes, shapes)
+        cdef double in_scales = 0
+        for j in range(self.parameters.first_scale, self.parameters.first_shape):
+            in_scales += gradient[j]
+        self.parameters.pull_shear(theta, in_scales, gradient)
         if not isfinite(self.partial[i]):
             fill(gradient, NAN, d)
         return total

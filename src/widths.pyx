@@ -2,7 +2,7 @@
 
 from libc.math cimport M_PI, exp, fabs, isfinite, log, sqrt
 
-from robust_ext._core.climbing cimport Climber
+from robust_ext._core.climbing cimport SUMMIT, Climber
 from robust_ext._core.linalg cimport (
     add_gram,
     add_scaled,
@@ -98,8 +98,8 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
     cdef int d = climber.size, i, j, turn
     cdef double* points = climber.probes
     cdef double* gradients = points + 2 * d * d
-    cdef double* curvature = climber.matrix
-    cdef double* values = climber.history
+    cdef double* curvature = gradients + 2 * d * d
+    cdef double* values = curvature + d * d
     cdef bint settled
     for turn in range(POLISHES):
         for i in range(d):
@@ -127,13 +127,7 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
             continue
         if not eigen(curvature, d, values):
             break
-        # At a saddle, as between two rows that disagree, step off along every way up and climb again.
-        if values[0] < -0.05 and turn < 3:
-            for i in range(1, d):
-                add_scaled(curvature, (values[i] < -0.05) / (1.0 + i), curvature + i * d, d)
-            times_upper(curvature, 1, d, climber.frame, True)
-            add_scaled(theta, 1, curvature, d)
-            climber.climb(theta, None, NULL)
+        if values[0] < -0.05 and turn < 3 and leave_saddle(climber, theta, curvature, values):
             continue
         for i in range(d):
             settled = settled and 0.35 < values[i] < 2.5
@@ -150,6 +144,30 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
     return 0
 
 
+cdef int leave_saddle(Climber climber, double* theta, const double* axes, const double* curvatures) except -1 nogil:
+    """As between two rows that disagree: step off along every way up, and climb. False if that is no higher."""
+    cdef int d = climber.size, i
+    cdef double* trial = climber.probes
+    cdef double* saved = trial + d
+    cdef double height = climber.height
+    fill(trial, 0, d)
+    for i in range(d):
+        add_scaled(trial, (curvatures[i] < -0.05) / (1.0 + i), axes + i * d, d)
+    times_upper(trial, 1, d, climber.frame, True)
+    add_scaled(trial, 1, theta, d)
+    copy(saved, climber.frame, d * d)
+    if climber.climb(trial, None, NULL) == SUMMIT and (
+        climber.height + climber.lift(trial, NULL) > height + climber.lift(theta, NULL) + 0.1
+    ):
+        copy(theta, trial, d)
+    else:
+        climber.set_frame(theta)
+        copy(climber.frame, saved, d * d)
+        climber.height = height
+        return False
+    return True
+
+
 cdef void describe(Climber climber, const double* theta, Component* component) noexcept nogil:
     cdef int d = climber.size, fast = climber.parameters.n_coefficients, k = climber.parameters.n_scales, j
     cdef double share = 0
@@ -160,9 +178,10 @@ cdef void describe(Climber climber, const double* theta, Component* component) n
     for j in range(climber.parameters.first_scale, climber.parameters.first_shape):
         share += climber.parameters.low[j] / climber.values[j] / k
     component.map.floor_share = share = min(share, 0.999)
-    for j in range(climber.parameters.first_scale, climber.parameters.first_shape):
-        add_scaled(
-            component.map.widening, climber.free_share * climber.values[d + j] / climber.values[j] / (k * (1 - share)),
-            climber.frame + j * d + fast, d - fast,
-        )
+    cdef double* gradient = climber.history  # of the coefficients' log volume
+    fill(gradient, 0, d)
+    climber.lift(theta, gradient)
+    times_upper(gradient, 1, d, climber.frame, False)
+    if fast:
+        add_scaled(component.map.widening, 1 / (fast * (1 - share)), gradient + fast, d - fast)
     component.df = clip(climber.rows.total - climber.rows.p, 3, 1e4)

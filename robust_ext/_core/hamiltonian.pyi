@@ -1,1 +1,3 @@
 """Used from C alone."""
+
+class Hamiltonian: ...

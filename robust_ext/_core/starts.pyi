@@ -1,0 +1,3 @@
+"""Used from C alone."""
+
+class Starts: ...
