@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,12 +25,17 @@ def once(call: Callable[[], Any]) -> Timed:
     return Timed(time.process_time() - cpu, time.perf_counter() - wall, result)
 
 
-def repeat(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> list[Timed]:
-    """Time `call` at least `least` times, and until `seconds` are spent."""
-    runs = [once(call) for _ in range(least)]
-    while len(runs) < 25 and sum(run.wall for run in runs) < seconds:
-        runs.append(once(call))
-    return runs
+def repeat(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> Iterator[Timed]:
+    """Time `call` at least `least` times, and until `seconds` are spent.
+
+    Runs are handed over one at a time: results that pile up would make each run pay for fresh pages.
+    """
+    for count in range(1, 26):
+        run = once(call)
+        seconds -= run.wall
+        yield run
+        if count >= least and seconds <= 0:
+            return
 
 
 def best(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> Timed:
