@@ -257,7 +257,9 @@ cdef void find_widening(const Cloud* cloud, int d, int fast, double spread, doub
     for i in range(cloud.m):
         z = cloud.z + i * d
         cloud.work[i] = cloud.weights[i] * min(dot(z, z, fast) / (fast * spread) - 1, 10) / (2 * spread)
-    multiply(False, False, 1, d - fast, cloud.m, cloud.work, cloud.m, cloud.z + fast, d, 0, widening, d - fast)
+    multiply(
+        False, False, 1, d - fast, cloud.m, cloud.work, cloud.m, cloud.z + fast, d, 0, widening, d - fast
+    )
     shrink(widening, d - fast, (d - fast) / (cloud.effective * fast * spread))
 
 
@@ -284,9 +286,8 @@ cdef double best_df(const Cloud* cloud, int d) noexcept nogil:
         for i in range(cloud.m):
             cloud.work[i] = 1 + cloud.squares[i] / (df * spread)
         vector_log(cloud.work, cloud.work, cloud.m)
-        value = (
-            log_t_constant(df, d) - 0.5 * d * log(spread) - 0.5 * (df + d) * dot(cloud.work, cloud.weights, cloud.m)
-        )
+        value = log_t_constant(df, d) - 0.5 * d * log(spread)
+        value -= 0.5 * (df + d) * dot(cloud.work, cloud.weights, cloud.m)
         if not value > best + 0.003:  # a tail too heavy costs little, and one too light a great deal
             break
         best, chosen = value, df

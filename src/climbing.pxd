@@ -35,7 +35,7 @@ cdef class Climber:
     cdef double* history
     cdef double* probes
 
-    # Climb in place. KNOWN means that it is heading for a mode in `known`, whose log posteriors are `heights`.
+    # Climb in place. KNOWN means it is heading for a mode in `known`, whose log posteriors are `heights`.
     cdef int climb(self, double* theta, Mixture known, const double* heights) except -1 nogil
     cdef int set_frame(self, const double* theta) except -1 nogil
     # What the climb adds to the log posterior. Its derivatives are added to `gradient`, if not null.
@@ -47,4 +47,6 @@ cdef class Climber:
     cdef int weigh_rows(self, const double* values) except -1 nogil
     cdef int ascend(self, double* theta, Mixture known, const double* heights) except -1 nogil
     cdef int probe(self, const double* theta, double* value, double* gradient) except -1 nogil
-    cdef bint in_basin(self, const double* theta, double value, Mixture known, const double* heights) noexcept nogil
+    cdef bint in_basin(
+        self, const double* theta, double value, Mixture known, const double* heights
+    ) noexcept nogil

@@ -98,7 +98,7 @@ cdef class Climber:
         cdef double* origin = trial_gradient + d
         cdef double* steps = origin + d
         cdef double* changes = steps + STEPS * d
-        cdef double value, trial_value, slope, length, stride = 1, drift
+        cdef double value, trial_value, slope, length, stride = 1, curvature, drift
         cdef int outcome = STALE
         copy(origin, theta, d)
         self.probe(theta, &value, gradient)
@@ -131,8 +131,9 @@ cdef class Climber:
             for j in range(d):
                 steps[pairs * d + j] = length * direction[j]
                 changes[pairs * d + j] = gradient[j] - trial_gradient[j]
-            if dot(steps + pairs * d, changes + pairs * d, d) > 1e-3 * length * slope:
-                stride = dot(steps + pairs * d, changes + pairs * d, d) / dot(changes + pairs * d, changes + pairs * d, d)
+            curvature = dot(steps + pairs * d, changes + pairs * d, d)
+            if curvature > 1e-3 * length * slope:
+                stride = curvature / dot(changes + pairs * d, changes + pairs * d, d)
                 pairs += 1
             else:
                 stride *= 3
@@ -141,14 +142,18 @@ cdef class Climber:
             copy(gradient, trial_gradient, d)
             drift = 0
             for j in range(first_scale, d):
-                drift = max(drift, fabs(theta[j] - origin[j]) * (1 if j < self.parameters.first_shape else 0.5))
+                drift = max(
+                    drift, fabs(theta[j] - origin[j]) * (1 if j < self.parameters.first_shape else 0.5)
+                )
             if drift > 0.7:
                 break
         self.height = value - self.lift(theta, NULL)
         return outcome
 
-    cdef bint in_basin(self, const double* theta, double value, Mixture known, const double* heights) noexcept nogil:
-        """Close to a known mode; or, with many rows, where its quadratic still holds and the fits differ little."""
+    cdef bint in_basin(
+        self, const double* theta, double value, Mixture known, const double* heights
+    ) noexcept nogil:
+        """Close to a known mode; or, with many rows, a similar fit where its quadratic still holds."""
         cdef const Component* mode
         cdef double square, drop
         cdef int c
@@ -192,7 +197,7 @@ cdef class Climber:
                 self.weights[i], 0.01 * self.central_weight / (1 + self.distances[i] ** 2), 1e12
             )
         self.rows.gram(self.weights, NULL, self.gram, self.target.workers)
-        self.target.spent += self.rows.n * (5 + 0.04 * self.rows.width * self.rows.width) + 0.1 * self.size ** 3 + 1000
+        self.target.spent += self.rows.n * (5 + 0.04 * self.rows.width ** 2) + 0.1 * self.size ** 3 + 1000
         return True
 
     cdef int set_frame(self, const double* theta) except -1 nogil:
@@ -211,7 +216,9 @@ cdef class Climber:
                 entry = dot(root + a * k, root + b * k, k)
                 for i in range(p):
                     for j in range(i if a == b else 0, p):
-                        precision[(a * p + i) * d + b * p + j] += entry * self.gram[min(i, j) * self.rows.width + max(i, j)]
+                        precision[(a * p + i) * d + b * p + j] += (
+                            entry * self.gram[min(i, j) * self.rows.width + max(i, j)]
+                        )
         invert_upper(root, k)
         for j in range(self.parameters.n_scales):
             entry = self.rows.total / self.values[self.parameters.first_scale + j] ** 2
@@ -245,9 +252,8 @@ cdef class Climber:
             multiply(False, True, m, m, d, self.frame, d, self.frame, d, 0, precision, d)
             for i in range(m):
                 for j in range(i, m):
-                    self.free_share -= (
-                        (1 + (i < j)) * precision[i * d + j] * self.prior_precision[i * d + j] * slopes[i] * slopes[j] / m
-                    )
+                    entry = self.prior_precision[i * d + j] * slopes[i] * slopes[j]
+                    self.free_share -= (1 + (i < j)) * precision[i * d + j] * entry / m
             self.free_share = clip(self.free_share, 0, min(1, self.rows.total / p))
         for j in range(k):
             self.tilt[j] = self.free_share * p + 2 * j + 1 - k
@@ -255,7 +261,8 @@ cdef class Climber:
 
 
 cdef void quasi_newton(
-    const double* gradient, double* out, const double* steps, const double* changes, int pairs, int d, double stride
+    const double* gradient, double* out, const double* steps, const double* changes,
+    int pairs, int d, double stride,
 ) noexcept nogil:
     cdef double first[STEPS]
     cdef double products[STEPS]

@@ -83,7 +83,7 @@ cdef class Fit:
 
     cdef int run(self, bint on_trial) except -1 nogil:
         """True if it converged. A sampler on trial gives up as soon as another would do better."""
-        cdef double begun = self.target.spent, allowed = self.effort(), wanted, growth, price
+        cdef double begun = self.target.spent, allowed = self.effort(), wanted, growth, price, spare
         cdef double longest = max(LONGEST * self.ess / self.trace.chains, 2000)
         if self.length:
             self.extend(self.length)
@@ -101,13 +101,17 @@ cdef class Fit:
                 return self.converged
             if on_trial and self.sampler.proposed > SLOW_INDEPENDENCE * self.trace.least_ess:
                 return False
-            growth = max(1.06 * self.ess / self.trace.least_ess, min((self.trace.worst_r_hat - 1) / (GOOD_R_HAT - 1), 2))
+            # Overshoot where another diagnosis would cost more than the spare draws.
+            spare = 0.025 + 0.1 * min(1, 60 * self.target.size / (self.target.draw_cost * self.sampler.thin))
+            growth = max(
+                self.ess / self.trace.least_ess, min((self.trace.worst_r_hat - 1) / (GOOD_R_HAT - 1), 2)
+            )
             price = self.target.spent - begun
             if 1.1 * price > allowed or (price * growth > 5 * allowed and price > 0.2 * allowed):
                 return False
             if self.sampler.uncovered and growth < 1:
                 return False
-            wanted = self.trace.length * clip(growth, 1.1, min(4, allowed / price))
+            wanted = self.trace.length * clip(growth * (1 + spare), 1 + spare, min(4, allowed / price))
             while wanted > longest:
                 self.trace.halve()
                 self.sampler.thin *= 2
@@ -137,13 +141,16 @@ cdef class Fit:
         if self.search.found.count == 1:
             self.masses[0] = 1
             return 0
-        cdef double* densities = self.trace.arena.doubles(self.search.found.block * (1 + self.search.found.count))
+        cdef int modes = self.search.found.count
+        cdef double* densities = self.trace.arena.doubles(self.search.found.block * (1 + modes))
         cdef double* shares = densities + self.search.found.block
         while first < n:
             count = min(self.search.found.block, n - first)
-            self.search.found.log_density(self.trace.theta + first * self.search.found.size, count, densities, shares)
+            self.search.found.log_density(
+                self.trace.theta + first * self.target.size, count, densities, shares
+            )
             for i in range(count):
-                add_scaled(self.masses, 1.0 / n, shares + i * self.search.found.count, self.search.found.count)
+                add_scaled(self.masses, 1.0 / n, shares + i * modes, modes)
             self.target.workers.poll(count * self.search.found.cost())
             first += count
         return 0
@@ -167,7 +174,8 @@ cdef class Fit:
         self.mode_log_mass = np.array([self.target.log_constant - entry[1] for entry in order])
         self.log_evidence = self.sampler.log_evidence + self.target.log_constant
         self.log_evidence_error, self.pareto_k = self.sampler.log_evidence_error, self.sampler.pareto_k
-        self.acceptance, self.uncovered = self.sampler.accepted / self.sampler.proposed, self.sampler.uncovered
+        self.acceptance = self.sampler.accepted / self.sampler.proposed
+        self.uncovered = self.sampler.uncovered
         self.least_ess, self.worst_r_hat = trace.least_ess, trace.worst_r_hat
         self.unresolved = fabs(trace.heights[0]) > UNRESOLVED
 
@@ -177,7 +185,8 @@ cdef bint mixes(Trace trace) noexcept nogil:
     if trace.length < 20:
         return True
     cdef double n = trace.length * trace.chains
-    return trace.least_ess >= min(0.02 * n, 400) and trace.worst_r_hat <= max(GOOD_R_HAT, 1 + 25.0 / trace.length)
+    cdef double allowed = max(GOOD_R_HAT, 1 + 25.0 / trace.length)
+    return trace.least_ess >= min(0.02 * n, 400) and trace.worst_r_hat <= allowed
 
 
 cdef bint presses_on_floor(Trace trace) noexcept nogil:

@@ -31,7 +31,7 @@ cdef class Hamiltonian(Local):
             for chain in range(self.chains):
                 if self.moved[chain]:
                     copy(self.gradients + chain * d, self.candidate_gradients + chain * d, d)
-        # A quarter turn of a standard normal forgets the start. An occasional short step enters stiff corners.
+        # A quarter turn of a standard normal forgets the start. A rare short step enters stiff corners.
         cdef double duration = M_PI_2 * self.reach * (0.7 + 0.6 * uniform(self.stream))
         cdef double size = self.step_size * (0.3 if uniform(self.stream) < 0.05 else 1)
         cdef int steps = <int>clip(ceil(duration / size - 0.3), 1, MOST_STEPS)

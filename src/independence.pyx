@@ -73,6 +73,7 @@ cdef class Independence(Sampler):
         cdef int d = self.size, turn, chain
         cdef Py_ssize_t m, i
         cdef double before = 0, cap
+        cdef bint shaped = self.target.parameters.n_shapes > 0
         self.attempts += 1
         if self.attempts == 1:
             self.modes.propose(self.mixture)
@@ -92,7 +93,7 @@ cdef class Independence(Sampler):
                 break
             before = self.efficiency
             i = largest(self.weights, m)
-            if (turn > 1 and d <= 12 and self.peak > 8) or (turn > 0 and self.target.parameters.n_shapes and self.peak > 60):
+            if self.peak > (8 if turn > 1 and d <= 12 else 60 if turn > 0 and shaped else INFINITY):
                 cover(self.mixture, self.points + i * d, clip(3 * self.peak / m, 0.1, 0.3), 1)
             cap = sqrt(m) / self.peak  # truncated, as in Ionides (2008)
             for i in range(m):
@@ -107,7 +108,8 @@ cdef class Independence(Sampler):
             self.heights[chain], self.current[chain] = self.point_heights[i], self.log_weights[i]
         # Diagnosing a repeat costs more than a cheap proposal, and says nothing.
         cdef double price = (self.target.draw_cost + self.mixture.cost()) / (30 * d)
-        self.thin = <Py_ssize_t>clip((2 if price < 1.8 else 1.6 if price < 3 else 0.8) / self.efficiency - 0.4, 1, 50)
+        cdef double moves = 2 if price < 1.8 else 1.6 if price < 3 else 0.8
+        self.thin = <Py_ssize_t>clip(moves / self.efficiency - 0.4, 1, 50)
         self.n_weights = self.trace.length = 0
         self.proposed = self.accepted = self.repeats = 0
         self.worst_weight = -INFINITY
@@ -128,7 +130,8 @@ cdef class Independence(Sampler):
                 continue
             step = 2 if self.target.parameters.high[shape] < INFINITY and t.centre[shape] > 0 else -2
             for i in range(d):
-                self.worst[i] = t.centre[i] + step * t.frame[i * d + shape] * (1 if i == shape else self.fade(sd))
+                self.worst[i] = step * t.frame[i * d + shape] * (1 if i == shape else self.fade(sd))
+                self.worst[i] += t.centre[i]
             if cover(self.mixture, self.worst, 0.2, 1):
                 arm = &self.mixture.components[self.mixture.count - 1].map
                 for i in range(shape):
@@ -145,7 +148,8 @@ cdef class Independence(Sampler):
     cdef int loosen(self) except -1 nogil:
         """The chains stick in the tails of the scale and the shapes, where some slack costs little."""
         cdef int d = self.size, bends = self.mixture.n_bends, c, i
-        cdef double slack = 1.02 + 0.17 * (self.target.parameters.n_shapes > 0) / (1 + self.target.rows.total / 300)
+        cdef bint shaped = self.target.parameters.n_shapes > 0
+        cdef double slack = 1.02 + 0.17 * shaped / (1 + self.target.rows.total / 300)
         cdef Component* component
         for c in range(self.mixture.count):
             component = self.mixture.components + c
@@ -205,10 +209,10 @@ cdef class Independence(Sampler):
         return 0
 
     cdef double length_for(self, double ess) noexcept nogil:
-        """Distinct states are nearly independent, so the runs of repeats give the ESS. The tails stick more."""
+        """Distinct states are nearly independent, so runs of repeats give the ESS. Tails stick more."""
         cdef double time = self.repeats / (self.trace.length * self.chains) if self.trace.length else 1
         cdef double margin = 1 + sqrt(log(2 * self.size) * 14 / ess)  # for the least of many noisy estimates
-        return ess * margin * (1 + 1.25 * (time - 1)) / self.chains
+        return ess * margin * (1 + (1.25 if self.thin == 1 else 2.5) * (time - 1)) / self.chains
 
     cdef int check_cover(self) except -1 nogil:
         self.weigh()

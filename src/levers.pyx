@@ -34,7 +34,9 @@ cdef class Levers:
         self.partners = self.arena.indices(self.room * PARTNERS)
         self.directions = self.arena.doubles(self.room * target.rows.p)
         self.values = self.arena.doubles(3 * target.size)
-        self.work = self.arena.doubles(max(TILE * target.rows.p, 2 * PROBES * (target.size + 1) + 2 * target.size))
+        self.work = self.arena.doubles(
+            max(TILE * target.rows.p, 2 * PROBES * (target.size + 1) + 2 * target.size)
+        )
 
     cdef int find(self, Climber climber) except -1 nogil:
         cdef int p = self.target.rows.p, c, count, lever, other
@@ -68,6 +70,7 @@ cdef class Levers:
 
         cdef double dearest = select(climber.z, NULL, found, min(found, self.room))
         cdef double* direction
+        cdef double misfit
         for i in range(self.target.rows.n):
             if costs[i] <= dearest and self.count < self.room:
                 direction = self.directions + self.count * p
@@ -80,10 +83,13 @@ cdef class Levers:
         for lever in range(self.count):
             self.n_partners[lever] = self.disputed[lever] = 0
             for other in range(self.count):
-                if other != lever and self.n_partners[lever] < PARTNERS and 0.7 < fabs(self.coupling(lever, other)) < 1.5:
+                if other == lever or self.n_partners[lever] == PARTNERS:
+                    continue
+                if 0.7 < fabs(self.coupling(lever, other)) < 1.5:
                     self.partners[lever * PARTNERS + self.n_partners[lever]] = other
                     self.n_partners[lever] += 1
-                    if max(climber.distances[self.rows[lever]], climber.distances[self.rows[other]]) > DISPUTE:
+                    misfit = max(climber.distances[self.rows[lever]], climber.distances[self.rows[other]])
+                    if misfit > DISPUTE:
                         self.disputed[lever] = self.any_disputed = self.target.rows.n > ROWS_TO_SPARE * p
             self.target.workers.poll(self.count * p)
         return 0
@@ -96,7 +102,8 @@ cdef class Levers:
         cdef double* heights = self.work
         cdef double* points = heights + 2 * PROBES
         cdef double* direction
-        cdef double top, drop, reach
+        cdef double top, drop, proposal_drop, reach
+        cdef double negligible = 5 if self.target.generator.log_concave else 7
         mixture.tail_directions, mixture.tail_df, mixture.n_tails = directions, tail_df, 0
         if self.count == 0:
             return 0
@@ -121,7 +128,8 @@ cdef class Levers:
                 for i in range(2 * PROBES):
                     drop = top - heights[i]
                     reach = REACHES[i // 2]
-                    if drop < min((5 if self.target.generator.log_concave else 7) + 0.2 * reach, 0.5 * (mode.df + 1) * log1p(reach * reach / mode.df) - 2):
+                    proposal_drop = 0.5 * (mode.df + 1) * log1p(reach * reach / mode.df)
+                    if drop < min(negligible + 0.2 * reach, proposal_drop - 2):
                         grade = max(grade, 0)
                         while grade < 4 and stretched_drop(reach, TAIL_DF[grade]) > drop + 2:
                             grade += 1
@@ -143,4 +151,6 @@ cdef class Levers:
 
     cdef double coupling(self, int lever, int other) noexcept nogil:
         cdef int p = self.target.rows.p
-        return dot(self.directions + lever * p, self.target.rows.data + self.rows[other] * self.target.rows.width, p)
+        return dot(
+            self.directions + lever * p, self.target.rows.data + self.rows[other] * self.target.rows.width, p
+        )

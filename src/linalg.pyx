@@ -35,9 +35,9 @@ cdef void multiply(
 
 
 cdef void times_upper(double* z, int m, int d, const double* u, bint transpose) noexcept nogil:
-    cdef int row, i, j
+    cdef int _, i, j
     if m * <double>d * d <= 512:  # cheaper than the call
-        for row in range(m):
+        for _ in range(m):
             if transpose:
                 for i in range(d):
                     z[i] = dot(u + i * d + i, z + i, d - i)

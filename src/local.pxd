@@ -26,7 +26,7 @@ cdef class Local(Sampler):
     cdef bint* moved  # by the kernel's last move
     cdef double* work
 
-    # The kernel. From `z`, `emerge` to the candidates, set their heights, and add its own terms to `log_ratios`.
+    # The kernel. From `z`, `emerge` to the candidates, set their heights, and add its terms to `log_ratios`.
     cdef int move(self) except -1 nogil
     # Map each chain's `z` to its candidate, and write the log Jacobians.
     cdef void emerge(self) noexcept nogil

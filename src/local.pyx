@@ -27,7 +27,8 @@ cdef class Local(Sampler):
         Sampler.__init__(self, modes, trace, bit_generator)
         cdef int chains = self.chains
         self.labels, self.taken = self.arena.indices(chains), <bint*>self.arena.take(chains * sizeof(bint))
-        self.z, self.candidates = self.arena.doubles(chains * self.size), self.arena.doubles(chains * self.size)
+        self.z = self.arena.doubles(chains * self.size)
+        self.candidates = self.arena.doubles(chains * self.size)
         self.shares = self.arena.doubles(chains * MOST_COMPONENTS)
         self.candidate_shares = self.arena.doubles(chains * MOST_COMPONENTS)
         self.log_proposals, self.candidate_proposals = self.arena.doubles(chains), self.arena.doubles(chains)
@@ -135,7 +136,9 @@ cdef class Local(Sampler):
         cdef int chain
         for chain in range(self.chains):
             rate += exp(
-                clip(self.candidate_heights[chain] - self.heights[chain] + self.log_ratios[chain], -INFINITY, 0)
+                clip(
+                    self.candidate_heights[chain] - self.heights[chain] + self.log_ratios[chain], -INFINITY, 0
+                )
             )
         self.step_size *= exp((rate / self.chains - self.wanted_acceptance) * 1.5 / self.tuning_steps ** 0.7)
         self.step_size = clip(self.step_size, 1e-4, 4)
@@ -165,7 +168,9 @@ cdef class Local(Sampler):
         """Accept or reject each candidate, and count those accepted. A labelled move is of the pair."""
         cdef int d = self.size, count = self.mixture.count, chain, total = 0
         if self.assisted or count > 1:
-            self.mixture.log_density(self.candidates, self.chains, self.candidate_proposals, self.candidate_shares)
+            self.mixture.log_density(
+                self.candidates, self.chains, self.candidate_proposals, self.candidate_shares
+            )
             self.target.spent += (self.chains + 3) * self.mixture.cost()
         else:
             fill(self.candidate_shares, 1, self.chains)
@@ -195,7 +200,8 @@ cdef class Local(Sampler):
         for chain in range(self.chains):
             self.labels[chain] = self.mixture.pick(self.stream)
             self.log_ratios[chain] += log(
-                self.mixture.components[self.origins[chain]].weight / self.mixture.components[self.labels[chain]].weight
+                self.mixture.components[self.origins[chain]].weight
+                / self.mixture.components[self.labels[chain]].weight
             )
         self.emerge()
         add_scaled(self.log_ratios, 1, self.log_jacobians, self.chains)

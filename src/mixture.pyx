@@ -1,4 +1,4 @@
-"""The proposal: a mixture of transported multivariate t's, each with a defensive Cauchy (Hesterberg, 1995)."""
+"""The proposal: a mixture of transported t's, each with a defensive Cauchy (Hesterberg, 1995)."""
 
 from libc.math cimport INFINITY, M_PI, log, sqrt
 from numpy.random cimport bitgen_t
@@ -49,7 +49,8 @@ cdef class Mixture:
         self.count += 1
         if original:
             copy(t.centre, original.map.centre, map_size(d))
-            t.floor_share, component.df, component.weight = original.map.floor_share, original.df, original.weight
+            t.floor_share = original.map.floor_share
+            component.df, component.weight = original.df, original.weight
         return component
 
     cdef int refresh(self, Component* component) except -1 nogil:
@@ -131,7 +132,9 @@ cdef class Mixture:
             for i in range(count):
                 copy(theta + places[i] * d, self.points + i * d, d)
 
-    cdef void log_density(self, const double* theta, Py_ssize_t m, double* out, double* shares) noexcept nogil:
+    cdef void log_density(
+        self, const double* theta, Py_ssize_t m, double* out, double* shares
+    ) noexcept nogil:
         cdef Py_ssize_t first = 0
         while first < m:
             self.density_block(
@@ -172,8 +175,9 @@ cdef class Mixture:
         for c in range(2 * self.count):
             add_scaled(total, 1, self.terms + c * m, m)
         for c in range(self.count if shares else 0):
+            main, wide = self.terms + 2 * c * m, self.terms + (2 * c + 1) * m
             for i in range(m):
-                shares[i * self.count + c] = (self.terms[2 * c * m + i] + self.terms[(2 * c + 1) * m + i]) / total[i]
+                shares[i * self.count + c] = (main[i] + wide[i]) / total[i]
         vector_log(total, total, m)
         add_scaled(out, 1, total, m)
 

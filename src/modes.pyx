@@ -50,7 +50,7 @@ cdef class Modes:
         cdef int best = self.heaviest(), c
         cdef Component* component
         self.levers.find_tails(self.found.components + best, mixture)
-        mixture.defensive = clip(1 / self.found.components[best].df, 0.01, 0.1)
+        mixture.defensive = clip(0.5 / self.found.components[best].df, 0.01, 0.1)
         for c in range(self.found.count):
             if self.log_masses[c] >= self.log_masses[best] - MATTERS:
                 component = mixture.add(self.found.components + c)
@@ -96,7 +96,8 @@ cdef class Modes:
         cdef double* root = self.work
         cdef double* residuals = root + k * k
         cdef double* z = residuals + k
-        cdef double height, allowance = 1e6 + 2000 * self.target.draw_cost, limit = self.target.spent + allowance
+        cdef double height, allowance = 1e6 + 2000 * self.target.draw_cost
+        cdef double limit = self.target.spent + allowance
         while c < self.found.count and not self.crowded:
             for lever in range(self.levers.count):
                 if self.log_masses[c] < self.log_masses[self.heaviest()] - MATTERS:

@@ -113,7 +113,9 @@ cdef class Parameters:
         return inside
 
     cdef double sheared(self, const double* theta) noexcept nogil:
-        return 0 if self.shear is None else self.shear.at(self.shear.log_scales, theta + self.first_shape, NULL)
+        return 0 if self.shear is None else self.shear.at(
+            self.shear.log_scales, theta + self.first_shape, NULL
+        )
 
     cdef void pull_shear(self, const double* theta, double in_scales, double* gradient) noexcept nogil:
         cdef double slopes[MOST_SHAPES]
@@ -134,8 +136,8 @@ cdef class Parameters:
         cdef int k = self.n_scales, i, j
         cdef double* scales = draw + self.n_coefficients
         cdef double* correlation = scales + k
-        copy(draw, values, self.size)
-        self.rows.uncentre(draw, 1)
+        self.rows.uncentre(values, draw, 1)
+        copy(scales, values + self.n_coefficients, self.size - self.n_coefficients)
         if k > 1:
             self.root(values, work)
             invert_upper(work, k)
@@ -168,8 +170,7 @@ cdef class Parameters:
 
     cdef void assemble(self, const double* coefficients, const double* root, double* values) noexcept nogil:
         cdef int k = self.n_scales, i, j
-        copy(values, coefficients, self.n_coefficients)
-        self.rows.uncentre(values, -1)
+        self.rows.uncentre(coefficients, values, -1)
         for j in range(k):
             values[self.first_scale + j] = 1 / root[j * k + j]
             for i in range(j):
@@ -223,9 +224,9 @@ cdef class Parameters:
         cdef double total = self.log_constant
         if gradient:
             fill(gradient, 0, self.size)
-        copy(work, values, m)
-        self.rows.uncentre(work, 1)
-        total += self.coefficient_priors.log_density(work, gradient, work + m)
+        if self.joint_root or not self.coefficient_priors.flat:
+            self.rows.uncentre(values, work, 1)
+            total += self.coefficient_priors.log_density(work, gradient, work + m)
         if self.joint_root:
             add_scaled(work, -1, self.joint_mean, m)
             times_upper(work, 1, m, self.joint_root, True)

@@ -14,7 +14,9 @@ cdef enum:
     BLOCK_CELLS = 1 << 21
 
 
-cdef double load(Target target, const double* draw, double* projection, double* state, double* work) noexcept nogil:
+cdef double load(
+    Target target, const double* draw, double* projection, double* state, double* work
+) noexcept nogil:
     if not target.parameters.read(draw, work, work + target.size):
         return NAN
     if not target.generator.bind(work + target.parameters.first_shape, state):
@@ -83,9 +85,13 @@ def log_density(Target target, draws, bint likelihood, bint gradient):
     cdef double* projection = arena.doubles(target.rows.k * target.rows.width)
     with nogil:
         for i in range(m):
-            inside[i] = parameters.read(source + i * d, values, work) and parameters.pack(values, theta + i * d)
+            inside[i] = (
+                parameters.read(source + i * d, values, work) and parameters.pack(values, theta + i * d)
+            )
             if inside[i] and not likelihood:
-                out[i] = parameters.log_prior(values, parameters.project(values, projection, work), NULL, NULL, work)
+                out[i] = parameters.log_prior(
+                    values, parameters.project(values, projection, work), NULL, NULL, work
+                )
         if likelihood:
             target.evaluate(theta, m, out, derivatives)
         for i in range(m):

@@ -14,6 +14,7 @@ cdef struct Scalar:
 
 cdef class ScalarPriors:
     cdef readonly int size
+    cdef bint flat  # the log density is 0 everywhere
     cdef Scalar* entries
     cdef Arena arena
     cdef object generators

@@ -25,7 +25,7 @@ cdef class ScalarPriors:
         self.size = len(entries)
         self.arena = Arena()
         self.entries = <Scalar*>self.arena.take(self.size * sizeof(Scalar))
-        self.generators = []
+        self.generators, self.flat = [], True
         for i in range(self.size - 1, -1, -1):
             entry = self.entries + i
             (
@@ -34,6 +34,7 @@ cdef class ScalarPriors:
             ) = entries[i]
             entry.kind = KINDS[kind]
             entry.run = 1
+            self.flat = self.flat and entry.kind == FLAT and entry.log_constant == 0
             if entry.kind == ELLIPTICAL:
                 self.generators.append(generator)
                 entry.generator = <void*>generator

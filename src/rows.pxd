@@ -23,7 +23,7 @@ cdef class Rows:
     cdef Rows like(self, Py_ssize_t n, Py_ssize_t n_main)
     cdef Rows subset(self, const Py_ssize_t* chosen, Py_ssize_t count)
 
-    # out[j, i] = projections[j] . row (first + i), for `m` rows of projections; rows of `out` are `count` long.
+    # out[j, i] = projections[j] . row (first + i), for `m` projections; rows of `out` are `count` long.
     cdef void project(
         self, const double* projections, int m, Py_ssize_t first, int count, double* out
     ) noexcept nogil
@@ -38,7 +38,8 @@ cdef class Rows:
     cdef int gram(self, const double* weights, const double* z, double* out, Workers workers) except -1 nogil
 
     # Turn the (k, p) coefficients of the centred data into the user's (sign 1), or back (sign -1).
-    cdef void uncentre(self, double* coefficients, double sign) noexcept nogil
+    # `out` may be `coefficients`.
+    cdef void uncentre(self, const double* coefficients, double* out, double sign) noexcept nogil
 
 
 cdef inline Py_ssize_t chunk_start(Rows rows, Py_ssize_t chunk) noexcept nogil:

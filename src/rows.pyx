@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs, isnan, log, sqrt
 from libc.stdlib cimport free
 
-from robust_ext._core.linalg cimport absorb_rows, add_gram, add_scaled, copy, dot, fill, multiply, scale
+from robust_ext._core.linalg cimport absorb_rows, add_gram, add_scaled, copy, fill, multiply, scale
 from robust_ext._core.memory cimport Arena, allocate, start
 from robust_ext._core.selection cimport select
 from robust_ext._core.workers cimport Workers
@@ -132,12 +132,15 @@ cdef class Rows:
             free(job.work)
         return 0
 
-    cdef void uncentre(self, double* coefficients, double sign) noexcept nogil:
-        cdef int j
-        for j in range(self.k if self.p else 0):
-            coefficients[j * self.p] += sign * (
-                self.centre[self.p + j] - dot(self.centre + 1, coefficients + j * self.p + 1, self.p - 1)
-            )
+    cdef void uncentre(self, const double* coefficients, double* out, double sign) noexcept nogil:
+        cdef int p = self.p, j, c
+        cdef double shift
+        for j in range(self.k if p else 0):
+            shift = self.centre[p + j]
+            for c in range(1, p):
+                out[j * p + c] = coefficients[j * p + c]
+                shift -= self.centre[c] * coefficients[j * p + c]
+            out[j * p] = coefficients[j * p] + sign * shift
 
 
 cdef struct Source:

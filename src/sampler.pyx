@@ -18,7 +18,8 @@ cdef class Sampler:
         self.stream = stream_of(bit_generator)
         self.mixture = Mixture(self.target.parameters)
         self.arena = Arena()
-        self.theta, self.heights = self.arena.doubles(self.chains * self.size), self.arena.doubles(self.chains)
+        self.theta = self.arena.doubles(self.chains * self.size)
+        self.heights = self.arena.doubles(self.chains)
         self.pareto_k = NAN
 
     cdef int warm_up(self) except -1 nogil:

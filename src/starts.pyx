@@ -111,16 +111,19 @@ cdef class Starts:
 
     cdef int best(self, bint firm, double far) noexcept nogil:
         cdef int chosen = largest(self.promise, self.n_firm if firm else self.count), distant = -1, i
+        cdef double most = -INFINITY
         for i in range(0 if firm else self.count):
-            if self.nearest[i] >= far and self.promise[i] > (self.promise[distant] if distant >= 0 else -INFINITY):
-                distant = i
+            if self.nearest[i] >= far and self.promise[i] > most:
+                distant, most = i, self.promise[i]
         return distant if distant >= 0 else chosen if self.promise[chosen] > -INFINITY else -1
 
     cdef void note(self, const double* theta, const double* inverse) noexcept nogil:
         cdef int d = self.target.size, i
         for i in range(self.count):
             if self.promise[i] > -INFINITY:
-                self.nearest[i] = min(self.nearest[i], separation(self.theta + i * d, theta, inverse, d, self.work))
+                self.nearest[i] = min(
+                    self.nearest[i], separation(self.theta + i * d, theta, inverse, d, self.work)
+                )
 
 
 cdef Shear fit_shear(Target target, const double* values):
@@ -151,16 +154,16 @@ cdef Shear fit_shear(Target target, const double* values):
 
 
 cdef bint move_to_prior(Parameters parameters, double* values) noexcept:
-    """Put whatever has a proper prior at that prior's centre, for a mode that rejects the data. False if none has."""
+    """Put whatever has a proper prior at its centre, for a mode that rejects the data. False if none has."""
     cdef int m = parameters.n_coefficients, i
     cdef bint moved = parameters.joint_mean != NULL
-    parameters.rows.uncentre(values, 1)
+    parameters.rows.uncentre(values, values, 1)
     for i in range(m):
         if parameters.joint_mean:
             values[i] = parameters.joint_mean[i]
         elif parameters.coefficient_priors.entries[i].precision > 0:
             values[i], moved = parameters.coefficient_priors.entries[i].typical, True
-    parameters.rows.uncentre(values, -1)
+    parameters.rows.uncentre(values, values, -1)
     if parameters.scale_priors is not None and parameters.scale_priors.entries[0].precision > 0:
         fill(values + m, 0, parameters.first_scale - m)
         fill(values + parameters.first_scale, parameters.scale_priors.entries[0].typical, parameters.n_scales)

@@ -163,7 +163,7 @@ cdef class Survey:
         self.part.keep_nearest(0.5)
 
     cdef void keep_side(self, const double* projection, double side, double share) noexcept nogil:
-        """The rows on one side of a fit: many outliers that lie the same way pull it between the two groups."""
+        """The rows on one side of a fit: many outliers that lie one way pull it between the two groups."""
         cdef Py_ssize_t n = self.sample.n, i
         cdef int j
         self.sample.measure(projection, self.part.z, self.part.distances)
@@ -179,10 +179,10 @@ cdef class Survey:
         cdef double best = -INFINITY, last = INFINITY, tightness
         cdef double* projection
         cdef Py_ssize_t trial
-        cdef int rank, finishing = max(2, min(8, self.trials // 6))
+        cdef int _, finishing = max(2, min(8, self.trials // 6))
         self.part.restart(self.starts)
         self.count = 2
-        for rank in range(self.trials):
+        for _ in range(self.trials):
             trial = largest(self.tightness, self.trials)
             tightness, self.tightness[trial] = self.tightness[trial], -INFINITY
             if tightness == -INFINITY or self.count + 2 > 2 + 2 * FINALISTS:
@@ -285,4 +285,4 @@ cdef void split(Rows rows, const double* projection, double* coefficients, doubl
                 add_scaled(coefficients + j * p, root[i * k + j], coefficients + i * p, p)
         scale(coefficients + j * p, -1 / root[j * k + j], p)
         projection += rows.width
-    rows.uncentre(coefficients, 1)
+    rows.uncentre(coefficients, coefficients, 1)

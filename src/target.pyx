@@ -13,8 +13,8 @@ from robust_ext._core.rows cimport Rows, chunk_start
 from robust_ext._core.workers cimport Workers
 
 cdef enum:
-    TILE_ROWS = 256
-    TILE_COLUMNS = 128
+    TILE_ROWS = 384
+    TILE_COLUMNS = 192
     BLOCK_DOUBLES = 1 << 20
 
 cdef double SHAPE_STEP = 1e-5  # of the central differences, in theta: the only derivatives not in closed form
@@ -44,7 +44,7 @@ cdef class Target:
             2 * d + 2 * generator.n_shapes * generator.state_size + rows.chunks * pull_size(self)
         )
         # Cheap points come in small blocks that stay in the cache, dear ones in enough tiles to share.
-        cdef Py_ssize_t wanted = self.tile_draws * (1 if self.draw_cost < 500 else 16)
+        cdef Py_ssize_t wanted = self.tile_draws * (1 if self.draw_cost < 500 else 12)
         self.capacity = max(1, min(wanted, BLOCK_DOUBLES // per_draw))
         self.gradient_capacity = max(
             1, min(self.capacity, 2 * d + 8, BLOCK_DOUBLES // (per_draw + per_gradient))
@@ -214,7 +214,9 @@ cdef double score(
     return total
 
 
-cdef inline double summed(Generator generator, const double* state, const double* r, Tile* tile) noexcept nogil:
+cdef inline double summed(
+    Generator generator, const double* state, const double* r, Tile* tile
+) noexcept nogil:
     if tile.weights == NULL:
         return generator.sum_log_density(state, r, 1, tile.count)
     generator.log_density(state, r, 1, tile.work, tile.count)

@@ -47,7 +47,9 @@ cdef class Trace:
         for i in range(self.length):
             for chain in range(self.chains):
                 self.target.parameters.unpack(self.theta + (i * self.chains + chain) * d, self.work, NULL)
-                self.target.parameters.report(self.work, self.draws + (chain * self.length + i) * d, self.work + d)
+                self.target.parameters.report(
+                    self.work, self.draws + (chain * self.length + i) * d, self.work + d
+                )
             self.target.workers.poll(5 * self.chains * d)
         diagnose(self.draws, self.chains, self.length, d, self.diagnoses, self.target.workers)
         self.target.spent += 25.0 * self.length * self.chains * d

@@ -12,14 +12,17 @@ cdef struct Transport:
     double* frame  # upper, so that the other coordinates do not depend on the coefficients
     double* inverse
     double log_determinant
-    double* bends  # (n_bends, size): u gains bends[j] times `bow` of that coordinate, which none after it feels
+    # (n_bends, size): u gains bends[j] times `bow` of that coordinate, which none after it feels.
+    double* bends
     double* widening  # the coefficients widen by floor_share + (1 - floor_share) exp(widening . u[fast:])
     double floor_share
     double* tail_directions  # orthonormal, of length `fast`
     double* tail_df
 
 # These take m points in place, and write each one's log |d theta / d z|. `work` holds 4 m doubles.
-cdef void forward(const Transport* t, double* points, int m, double* log_jacobians, double* work) noexcept nogil
+cdef void forward(
+    const Transport* t, double* points, int m, double* log_jacobians, double* work
+) noexcept nogil
 # `squares`, if not null, gets each point's |u|^2.
 cdef void backward(
     const Transport* t, double* points, int m, double* log_jacobians, double* squares, double* work

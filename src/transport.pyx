@@ -12,7 +12,9 @@ cdef double WIDEST = 40  # in logs
 cdef double NEAR_ZERO = 1e-6
 
 
-cdef void forward(const Transport* t, double* points, int m, double* log_jacobians, double* work) noexcept nogil:
+cdef void forward(
+    const Transport* t, double* points, int m, double* log_jacobians, double* work
+) noexcept nogil:
     cdef int i, j, tail
     cdef double* point
     cdef double* bows = work + m
@@ -82,9 +84,8 @@ cdef void pull_gradient(const Transport* t, const double* z, double* gradient, d
             slope = exp(log_stretch(along, x, df))
             pull = dot(gradient, direction(t, tail), t.fast)
             outward += (x - along) * pull
-            add_scaled(
-                gradient, (slope - 1) * pull + 1 / along - slope / x + 2 * along / df, direction(t, tail), t.fast
-            )
+            pull = (slope - 1) * pull + 1 / along - slope / x + 2 * along / df
+            add_scaled(gradient, pull, direction(t, tail), t.fast)
     add_scaled(gradient + t.fast, (1 - t.floor_share / width) * (outward + t.fast), t.widening, slow)
     for j in range(t.n_bends):
         pulls[j] += dot(gradient + t.fast, t.bends + j * t.size + t.fast, slow)

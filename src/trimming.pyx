@@ -88,7 +88,9 @@ cdef class Trimmer:
             self.sizes[c] = fabs(self.rows.centre[c]) * unit + (
                 sqrt(self.gram[c * q + c] / total) if c < p else self.typical[c]
             )
-            self.gram[c * q + c] += RIDGE * q * (self.gram[c * q + c] + (self.typical[c] ** 2 if c < p else 1))
+            self.gram[c * q + c] += RIDGE * q * (
+                self.gram[c * q + c] + (self.typical[c] ** 2 if c < p else 1)
+            )
         if not cholesky(self.gram, q):
             return False
         invert_upper(self.gram, q)

@@ -84,7 +84,9 @@ cdef double match_shell(Climber climber, const double* theta, double* shift) exc
     return log_mass
 
 
-cdef double scale_ratio(Climber climber, const double* theta, const double* shift, double* step) noexcept nogil:
+cdef double scale_ratio(
+    Climber climber, const double* theta, const double* shift, double* step
+) noexcept nogil:
     """The factor by which the last step, already in `shift`, widened the coefficients."""
     cdef int d = climber.size, j
     for j in range(d):
@@ -144,8 +146,10 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
     return 0
 
 
-cdef int leave_saddle(Climber climber, double* theta, const double* axes, const double* curvatures) except -1 nogil:
-    """As between two rows that disagree: step off along every way up, and climb. False if that is no higher."""
+cdef int leave_saddle(
+    Climber climber, double* theta, const double* axes, const double* curvatures
+) except -1 nogil:
+    """As between two rows that disagree: step off along every way up, and climb. False if no higher."""
     cdef int d = climber.size, i
     cdef double* trial = climber.probes
     cdef double* saved = trial + d

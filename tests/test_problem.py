@@ -35,14 +35,18 @@ def draw(model):
     """A point inside every prior used here."""
     k = model.n_responses
     parts = [np.linspace(0.4, 0.9, 2 * k), [*np.linspace(0.8, 1.5, k), *CORRELATIONS[k]], [5.0]]
-    return np.concatenate([part[: block.stop - block.start] for part, block in zip(parts, model.blocks, strict=True)])
+    return np.concatenate(
+        [part[: block.stop - block.start] for part, block in zip(parts, model.blocks, strict=True)]
+    )
 
 
 def assert_gradient(model):
     point = draw(model)
     steps = 1e-6 * np.eye(model.size)
     differences = (model.log_posterior(point + steps) - model.log_posterior(point - steps)) / 2e-6
-    np.testing.assert_allclose(model.log_posterior(point, gradient=True)[1][0], differences, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        model.log_posterior(point, gradient=True)[1][0], differences, rtol=1e-5, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(("prior", "reference"), SCALAR_PRIORS, ids=[repr(pair[0]) for pair in SCALAR_PRIORS])
@@ -65,7 +69,11 @@ def test_likelihood_with_weights_scales_and_offsets(k, family, known):
     point = draw(model)
     coefficients, scatter, _ = model.split(point)
     residuals = (model.table[:, 2:] - offset - model.table[:, :2] @ coefficients.T) / relative[:, None]
-    errors = stats.multivariate_normal(cov=scatter) if family == rx.Normal() else stats.multivariate_t(None, scatter, 5)
+    errors = (
+        stats.multivariate_normal(cov=scatter)
+        if family == rx.Normal()
+        else stats.multivariate_t(None, scatter, 5)
+    )
     rows = errors.logpdf(residuals) - k * np.log(relative)
     np.testing.assert_allclose(model.log_likelihood(point)[0], rows, rtol=1e-11)
     np.testing.assert_allclose(model.log_likelihood(point, [7, 2])[0], rows[[7, 2]], rtol=1e-11)
@@ -94,7 +102,9 @@ def test_contaminated_rows(family):
 
 def test_joint_normal_and_inverse_wishart():
     cov, scale = np.eye(6) + 0.3, np.diag([1.0, 2, 3]) + 0.5
-    model = problem(3, prior=priors.MultivariateNormal(np.arange(6), cov), scale=priors.InverseWishart(6, scale))
+    model = problem(
+        3, prior=priors.MultivariateNormal(np.arange(6), cov), scale=priors.InverseWishart(6, scale)
+    )
     point = draw(model)
     jacobian = 3 * np.log(2) + 3 * np.log(point[6:9]).sum()
     expected = stats.multivariate_normal(np.arange(6), cov).logpdf(point[:6]) + jacobian

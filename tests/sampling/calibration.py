@@ -1,4 +1,4 @@
-"""Simulation-based calibration (Talts et al., 2018), with the log likelihood ranked too (Modrák et al., 2023).
+"""Simulation-based calibration (Talts et al., 2018), also of the log likelihood (Modrák et al., 2023).
 
 Parameters are drawn from the prior and data from them. Under a sound sampler the truth's rank among the
 posterior draws is uniform.
@@ -49,7 +49,9 @@ class Case:
             prior=priors.Normal(0, 2),
             scale=priors.LKJ(2, scale_prior) if k > 1 else scale_prior,
         )
-        return model, np.r_[coefficients.ravel(), scales, correlation[np.triu_indices(k, 1)], *shapes.values()]
+        return model, np.r_[
+            coefficients.ravel(), scales, correlation[np.triu_indices(k, 1)], *shapes.values()
+        ]
 
 
 def library_sampler(method):
