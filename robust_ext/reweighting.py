@@ -39,6 +39,7 @@ LEAST_ESS = 1500
 VISITED = 100  # a mode with as many draws shows in the weights' variance
 REVIVED = 0.01  # the shift, in posterior sds, that an unvisited mode may cause
 THINNING_FROM, THINNED_DRAWS, THINNED_PER_PARAMETER = 1_500_000, 160, 5
+MOST_THINNED_FROM = 2500  # a fit with a larger ESS keeps more draws, in proportion
 LENGTHENED_CELLS, MOST_LENGTHENING = 100_000, 30
 WHOLE_STREAM = 0
 
@@ -87,7 +88,8 @@ class Reweighter:
         """Reweight only, and mark the rows that need a refit. `probes` are points where modes may arise."""
         effects = Effects.none(len(changes.powers), quantities.size)
         rows = np.flatnonzero(changes.powers)
-        step = len(self.draws) // max(THINNED_DRAWS, THINNED_PER_PARAMETER * self.problem.size)
+        enough = max(THINNED_DRAWS, THINNED_PER_PARAMETER * self.problem.size)
+        step = min(len(self.draws), MOST_THINNED_FROM * len(self.draws) // max(self.ess, 1)) // enough
         thinned = step > 1 and len(rows) * len(self.draws) > THINNING_FROM
         draws = np.ascontiguousarray(self.draws[::step]) if thinned else self.draws
         batches = len(quantities.batch_sums)

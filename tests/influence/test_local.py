@@ -43,6 +43,15 @@ def test_the_outlier_is_refitted_because_reweighting_gets_it_wrong():
     assert naive.estimates.iloc[3, 0] < 0.7
 
 
+def test_more_draws_give_smaller_errors_even_when_they_are_thinned():
+    sample = PAPER_SAMPLE[:3]
+    estimates, _, value = Location(stats.norm.logpdf).local_influence(sample)
+    local = rx.InfluenceAnalyzer(paper_model(sample, rx.Normal()).fit(ess=600_000, seed=5)).local_influence()
+    assert local.errors.to_numpy().max() < 0.004
+    assert local.estimates["Intercept"].to_numpy() == pytest.approx(estimates, abs=0.004)
+    assert within(local.value, value, local.error)
+
+
 def test_normal_errors_match_closed_forms_at_the_defaults(classic):
     estimates, log_factors, _, _ = normal_rows(classic.X, classic.y, classic.relative_scale)
     post = classic.fit(seed=3)
