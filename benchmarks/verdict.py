@@ -38,7 +38,7 @@ def simulate(rng: np.random.Generator, n: int, p: int, k: int, kind: str) -> tup
 
 def rates(design: tuple[int, int, int], kind: str, repeats: int, whole: bool) -> tuple[float, float, float]:
     """The share of alarms, the share of planted rows named, and the clean rows named per data set."""
-    rng = np.random.default_rng([*design, len(kind), ord(kind[-1])])
+    rng = np.random.default_rng([*design, *kind.encode()])
     alarms = named = swamped = 0.0
     for _ in range(repeats):
         model, planted = simulate(rng, *design, kind)

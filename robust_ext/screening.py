@@ -3,6 +3,7 @@
 A set of rows is judged by the least of their prediction residuals from the normal fit to the other
 rows. The search starts from the half of the data that the high-breakdown fit prefers and takes rows
 back until those left out are significant, as in the forward search of Hadi and Simonoff (1993).
+Rows with remote predictors are also tested as a group of their own.
 Nothing here depends on units or on the origin. benchmarks/verdict.py measures the error rates.
 """
 
@@ -16,11 +17,13 @@ from scipy import special
 
 from robust_ext import runtime
 from robust_ext.problem import Problem
-from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probability, thinned
+from robust_ext.remote import remote_rows, remoteness
+from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probability
 
-# Set by simulation, with the surcharge in `log_chance`: one row may take half of the 5% of false alarms,
-# and groups no more than the rest in any design tried.
-LEVEL = 0.025
+# Set by simulation, with the surcharge in `log_chance`: one row takes nearly half of the 5% of false
+# alarms allowed, and groups no more than the rest in any design tried.
+ROW_LEVEL, LEVEL = 0.0225, 0.015
+REMOTE_LEVEL = 0.01  # of the test on rows with remote predictors, which few designs have
 NAMING_LEVEL = 0.05  # the chance of naming a clean row, once there are outliers
 REMOTE = 0.5  # leverage
 PEELED, AMPLE = 6, 200  # with ample rows to spare, the trimmed fit can be trusted
@@ -53,6 +56,7 @@ def _screen(problem: Problem, search: _Search) -> Screening:
     whole, testable = search.whole, search.most > 0
     found = None
     if testable:
+        remote = search.remote_group(remote_rows(problem.table[:, : problem.n_columns], search.data.weights))
         squares = _high_breakdown_squares(problem)
         starts = [lambda: search.without(search.farthest(squares)), search.peel]
         if search.data.p > problem.intercept:
@@ -62,12 +66,12 @@ def _screen(problem: Problem, search: _Search) -> Screening:
             for start in starts:
                 ends.append(search.take_back(start()))
                 bar.update()
-        found = min(filter(None, ends), key=search.log_chance, default=None)
+        sets = [(end, search.set_p_value(end)) for end in ends if end] + ([remote] if remote else [])
+        found = min(sets, key=lambda each: search.log_chance(each[0]), default=None)
     if found is None:
         fit, p_value = whole, search.worst_row_p_value()
     else:
-        p_value = search.set_p_value(found)
-        fit = search.trim(search.extend(found))
+        fit, p_value = search.trim(search.extend(found[0])), found[1]
     distances = np.sqrt(fit.squares)
     lone, stranded = (fit.kept & (search.data.copy * each.leverage > 1 - 1e-11) for each in (whole, fit))
     outliers, p_values = search.left_out(fit), search.data.p_values(fit, np.arange(len(distances)))
@@ -137,14 +141,24 @@ class _Search:
 
     def central_half(self, squares: np.ndarray) -> SubsetFit:
         """Leave out remote predictors too: a tight, far cluster can capture even a trimmed fit."""
-        sample = self.data.x[thinned(self.present)]
-        centre = np.median(sample, axis=0)
-        spread = 1.4826 * np.median(np.abs(sample - centre), axis=0)
-        units = np.where(spread > 0, spread, np.inf)  # indicators have no remote values
-        remoteness = (self.data.x - centre) / units
-        fit = self.without(self.farthest(squares + np.einsum("ij,ij->i", remoteness, remoteness)))
+        fit = self.without(self.farthest(squares + remoteness(self.data.x, self.present)[0]))
         # One concentration step, which sees through correlated predictors.
         return self.without(self.farthest(squares + fit.leverage * (self.data.weights @ fit.kept)))
+
+    def remote_group(self, remote: np.ndarray) -> tuple[SubsetFit, float] | None:
+        """Those of the `remote` rows that the others mispredict, and their p-value (Simes 1986)."""
+        among, rows = self.data.weights[remote].sum(), remote
+        while 1 < self.data.weights[rows].sum() <= self.most:
+            fit = self.without(rows)
+            rows = self.left_out(fit)
+            p_values = among * self.data.p_values(fit, rows) / np.cumsum(self.data.weights[rows])
+            passing = np.flatnonzero(p_values <= REMOTE_LEVEL)
+            if not len(passing):
+                break
+            if passing[-1] == len(rows) - 1:
+                return fit, float(p_values[-1])
+            rows = rows[: passing[-1] + 1]
+        return None
 
     def peel(self) -> SubsetFit:
         """Remove the worst rows one by one: with few rows per coefficient, trimming is too erratic."""
@@ -160,7 +174,8 @@ class _Search:
 
     def discoveries(self, fit: SubsetFit, rows: np.ndarray, among: float, level: float = LEVEL) -> np.ndarray:
         """The first of `rows` (worst first) that pass Benjamini and Hochberg's (1995) step-up rule."""
-        passing = among * self.data.p_values(fit, rows) <= level * np.cumsum(self.data.weights[rows])
+        limits = np.maximum(level * np.cumsum(self.data.weights[rows]), ROW_LEVEL * self.data.copy[rows])
+        passing = among * self.data.p_values(fit, rows) <= limits
         return rows[: np.flatnonzero(passing)[-1] + 1] if passing.any() else rows[:0]
 
     def take_back(self, fit: SubsetFit) -> SubsetFit | None:
@@ -168,7 +183,7 @@ class _Search:
         while len(rows := self.left_out(fit)):
             remaining = self.discoveries(fit, rows, self.total)
             if len(remaining) == len(rows):
-                if self.set_p_value(fit) <= LEVEL:
+                if self.set_p_value(fit) <= (LEVEL if self.data.weights[rows].sum() > 1 else ROW_LEVEL):
                     return fit
                 weakest = fit.squares[rows[-1 - len(rows) // 20]]
                 remaining = rows[fit.squares[rows] > weakest * (1 + TIE)]
@@ -196,7 +211,7 @@ class _Search:
         log_sets = -np.log1p(self.total) - special.betaln(self.total - size + 1, size + 1)
         # The price of trying every size, and of a fit with few rows to spare. Set by simulation.
         price = (2 * size + 3 * (k - 1)) / fit.df + fit.rank / self.total
-        surcharge = 1.3 * min(max(size - 1, 0), 1) + max(size - 1, 0) * price
+        surcharge = 0.8 * min(max(size - 1, 0), 1) + max(size - 1, 0) * price
         return float(log_sets + np.log(chances) @ np.minimum(size - granted, 1) + surcharge)
 
     def set_p_value(self, fit: SubsetFit) -> float:

@@ -42,6 +42,17 @@ def test_a_tight_remote_cluster_is_found_and_good_leverage_is_not():
     assert not outliers & set(range(40, 45))
 
 
+@pytest.mark.parametrize(("shift", "least", "most"), [(10, 92, 100), (0, 0, 13)], ids=["bad", "good"])
+def test_a_remote_cluster_that_least_squares_could_pass_through(shift, least, most):
+    rng, alarms = np.random.default_rng(4), 0
+    for _ in range(100):
+        y, x = simulate(rng, 100, 1)
+        x[:20] += 10
+        y[:20] += 10 + shift
+        alarms += len(found(y, x).outliers) > 0
+    assert least <= alarms <= most
+
+
 def test_residuals_are_the_studentised_deletion_residuals():
     y, x = simulate(np.random.default_rng(2), 25, 2)
     result, design = found(y, x), np.column_stack([np.ones(25), x])
