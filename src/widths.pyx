@@ -38,8 +38,8 @@ cdef double measure(Climber climber, double* theta, double* shift) except? -1 no
 cdef double match_shell(Climber climber, const double* theta, double* shift) except? -1 nogil:
     """With many coefficients the mass lies on a shell far from the summit, where the curvature is another.
 
-    At the right width the mean of -z . gradient there is their number (Stein, 1981), and at the right scale
-    and shapes the mean gradient in those is zero.
+    At the right width the mean of -z . gradient there is their number (Stein, 1981), and at the right
+    centre the mean gradient is zero. The coefficients follow it only as far as it stands out from the noise.
     """
     cdef int d = climber.size, fast = climber.parameters.n_coefficients, i, j, _
     cdef double* z = climber.history
@@ -47,7 +47,7 @@ cdef double match_shell(Climber climber, const double* theta, double* shift) exc
     cdef double* gradients = points + SHELL_POINTS * d
     cdef double* step = z + SHELL_POINTS * d
     cdef double heights[SHELL_POINTS]
-    cdef double log_mass = laplace_log_mass(climber), pull, mean_height
+    cdef double log_mass = laplace_log_mass(climber), pull, mean_height, noise
     cdef unsigned long long bits = 1
     fill(z, 0, SHELL_POINTS * d)
     for i in range(0, SHELL_POINTS, 2):
@@ -68,7 +68,13 @@ cdef double match_shell(Climber climber, const double* theta, double* shift) exc
         fill(step, 0, d)
         for i in range(SHELL_POINTS):
             mean_height += heights[i] / SHELL_POINTS
-            add_scaled(step + fast, 1.0 / SHELL_POINTS, gradients + i * d + fast, d - fast)
+            add_scaled(step, 1.0 / SHELL_POINTS, gradients + i * d, d)
+        noise = 0
+        for i in range(0, SHELL_POINTS, 2):
+            for j in range(fast):
+                noise += (0.5 * (gradients[i * d + j] + gradients[(i + 1) * d + j]) - step[j]) ** 2
+        noise /= SHELL_POINTS // 2 * (SHELL_POINTS // 2 - 1)
+        scale(step, clip(1 - 2 * noise / dot(step, step, fast), 0, 1), fast)
         if not (pull > 0 and isfinite(mean_height + dot(step, step, d))):
             break
         log_mass = laplace_log_mass(climber) - climber.height + mean_height + 0.5 * fast
@@ -124,6 +130,8 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
         for i in range(d):
             for j in range(d):
                 curvature[i * d + j] = 0.25 * (gradients[i * d + j] + gradients[j * d + i])
+        if settled:
+            smooth(curvature, gradients, d, climber.parameters.n_coefficients)
         gradients -= d * d
         if not settled:
             continue
@@ -144,6 +152,24 @@ cdef int match_curvature(Climber climber, double* theta) except -1 nogil:
             break
         climber.ascend(theta, None, NULL)
     return 0
+
+
+cdef void smooth(double* curvature, const double* differences, int d, int fast) noexcept nogil:
+    """Rows that cross a kink make the differences noisy, and their asymmetry shows by how much. Shrink the
+    coefficients' curvature towards a multiple of the frame's by the share that this noise explains."""
+    cdef double level = 0, noise = 0, departure = 0, kept
+    cdef int i, j
+    if fast < MANY_COEFFICIENTS:
+        return
+    for i in range(fast):
+        level += curvature[i * d + i] / fast
+        for j in range(i):
+            noise += (0.25 * (differences[i * d + j] - differences[j * d + i])) ** 2
+            departure += curvature[i * d + j] ** 2
+    kept = clip(1 - 2 * noise / departure, 0, 1)
+    for i in range(fast):
+        scale(curvature + i * d, kept, fast)
+        curvature[i * d + i] += (1 - kept) * level
 
 
 cdef int leave_saddle(
