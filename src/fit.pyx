@@ -89,7 +89,12 @@ cdef class Fit:
             self.extend(self.length)
         else:
             self.extend(max(self.sampler.length_for(self.ess), SHORTEST))
-            self.extend(min(self.sampler.length_for(self.ess), longest))
+            wanted = min(self.sampler.length_for(self.ess), longest)
+            if on_trial and wanted > 2 * self.trace.length:
+                self.sampler.check_cover()
+                if self.sampler.uncovered:
+                    return False
+            self.extend(wanted)
         while True:
             self.trace.examine()
             self.sampler.check_cover()

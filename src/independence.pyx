@@ -73,7 +73,6 @@ cdef class Independence(Sampler):
         cdef int d = self.size, turn, chain
         cdef Py_ssize_t m, i
         cdef double before = 0, cap
-        cdef bint shaped = self.target.parameters.n_shapes > 0
         self.attempts += 1
         if self.attempts == 1:
             self.modes.propose(self.mixture)
@@ -93,7 +92,7 @@ cdef class Independence(Sampler):
                 break
             before = self.efficiency
             i = largest(self.weights, m)
-            if self.peak > (8 if turn > 1 and d <= 12 else 60 if turn > 0 and shaped else INFINITY):
+            if self.peak > self.peak_to_cover(turn):
                 cover(self.mixture, self.points + i * d, clip(3 * self.peak / m, 0.1, 0.3), 1)
             cap = sqrt(m) / self.peak  # truncated, as in Ionides (2008)
             for i in range(m):
@@ -165,6 +164,17 @@ cdef class Independence(Sampler):
         cdef int d = self.size
         return self.attempts * (min(400 + 30 * d + d * d // 2, 4000) + 150 * (self.mixture.count - 1))
 
+    cdef bint mendable(self) noexcept nogil:
+        """Whether a poor fit lies in few dimensions: with ample rows, only in the scale and the shapes."""
+        cdef bint ample = self.target.rows.total > 4 * self.size * self.size
+        return self.size <= 12 or (self.target.parameters.n_shapes > 0 and ample)
+
+    cdef double peak_to_cover(self, int turn) noexcept nogil:
+        """The weight, over the mean, past which a pilot's worst point gets a component of its own."""
+        if self.mendable() and turn > (1 if self.size <= 12 else 0):
+            return 8
+        return 60 if turn > 0 and self.target.parameters.n_shapes else INFINITY
+
     cdef bint good_enough(self, int turn, double before) noexcept nogil:
         """Whether more tuning would cost more than it saves."""
         if turn == 0:
@@ -174,7 +184,7 @@ cdef class Independence(Sampler):
             return True
         if self.efficiency > 1.15 * before + 0.01 or (self.efficiency < 0.5 * before and before > 0.3):
             return False
-        return self.size > 12 or (self.efficiency > 0.55 and self.peak < 0.5 * HARMLESS_PEAK)
+        return not self.mendable() or (self.efficiency > 0.55 and self.peak < 0.5 * HARMLESS_PEAK)
 
     cdef int advance(self, Py_ssize_t draws) except -1 nogil:
         cdef int d = self.size, chain

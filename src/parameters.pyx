@@ -3,7 +3,7 @@
 The scatter is held as a chain of regressions (Pourahmadi, 1999), whose posterior is close to normal.
 """
 
-from libc.math cimport INFINITY, M_LN2, exp, fabs, isfinite, log, sqrt
+from libc.math cimport INFINITY, M_LN2, M_PI, M_SQRT1_2, erfc, exp, fabs, isfinite, log, sqrt
 
 from robust_ext._core.linalg cimport (
     add_gram,
@@ -21,6 +21,11 @@ from robust_ext._core.memory cimport Arena, start
 from robust_ext._core.priors cimport Scalar, ScalarPriors
 from robust_ext._core.rows cimport Rows
 from robust_ext._core.shear cimport MOST_SHAPES
+from robust_ext._core.scipy_special cimport ndtri
+
+# A shape between two bounds is often barely held by the data. A probit makes a flat density normal; this
+# factor gives it the units of a logit.
+cdef double PROBIT = 0.55
 
 
 cdef class Parameters:
@@ -80,6 +85,12 @@ cdef class Parameters:
                 slope, bend = exp(t) if high == INFINITY else -exp(t), 1
                 values[i] = slope + (low if high == INFINITY else high)
                 log_jacobian += t
+            elif i >= self.first_shape:
+                near = 0.5 * erfc(M_SQRT1_2 * PROBIT * fabs(t))
+                values[i] = low + (high - low) * near if t < 0 else high - (high - low) * near
+                bend = -PROBIT * PROBIT * t
+                slope = (high - low) * PROBIT / sqrt(2 * M_PI) * exp(0.5 * bend * t)
+                log_jacobian += log(slope)
             else:
                 small = exp(-fabs(t))
                 near = small / (1 + small)
@@ -105,6 +116,8 @@ cdef class Parameters:
                 above, below = (inset, high - low - inset) if above <= 0 else (high - low - inset, inset)
             if low == -INFINITY:
                 theta[i] = values[i] if high == INFINITY else log(below)
+            elif i >= self.first_shape and high < INFINITY:
+                theta[i] = ndtri(min(above, below) / (high - low)) / PROBIT * (1 if above < below else -1)
             else:
                 theta[i] = log(above) if high == INFINITY else log(above / below)
         cdef double shift = self.sheared(theta)
