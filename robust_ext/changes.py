@@ -93,6 +93,13 @@ class Additions(RowChanges):
         """The same for every point, so that the errors along a curve vary smoothly."""
         return self.kind, 0
 
+    def alone(self, row: int) -> Problem:
+        """The problem of one new row and no others."""
+        scales = self.source.relative_scale
+        return self.source.refit(
+            table=self.source.table[[row]], relative_scale=None if scales is None else scales[[row]]
+        )
+
     def problem(self, row: int) -> Problem:
         def longer(values: np.ndarray | None, last: float) -> np.ndarray | None:
             return None if values is None else np.concatenate([values, np.full_like(values[:1], last)])

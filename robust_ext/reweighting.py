@@ -27,6 +27,7 @@ from robust_ext.sampling import Sample, sample
 from robust_ext.weighting import Effects, Function, Quantities, Thinning, Weighted, mean_error
 
 Tally = Callable[[np.ndarray, Weighted, np.ndarray], None]  # rows, their weights, which are accepted
+Review = Callable[[np.ndarray, Problem, Sample], None]  # rows, their changed problem, its fit
 
 REFITS = ("auto", "always", "never")
 CALM_VARIANCE = 0.1  # of weights with mean 1
@@ -128,6 +129,7 @@ class Reweighter:
         quantities: Quantities,
         rows: np.ndarray,
         needed: Callable[[int], bool] = lambda row: True,
+        review: Review = lambda *_: None,
     ) -> None:
         """Refit `rows` in order, for as long as they are `needed`."""
         if not len(rows):
@@ -142,7 +144,7 @@ class Reweighter:
                     yield group, changes.problem(group[0]), changes.stream(group[0])
                     bar.update(1)
 
-        self._refit_all(effects, quantities, wanted())
+        self._refit_all(effects, quantities, wanted(), review)
 
     def whole(
         self, changed: Problem, quantities: Quantities, log_weight: Function, *, reachable: bool = True
@@ -185,6 +187,7 @@ class Reweighter:
         effects: Effects,
         quantities: Quantities,
         jobs: Iterator[tuple[np.ndarray, Problem, tuple[int, int]]],
+        review: Review = lambda *_: None,
     ) -> None:
         if self.policy == "never":
             count = np.count_nonzero(effects.unreliable)
@@ -206,6 +209,7 @@ class Reweighter:
             effects.errors[places] = np.hypot(mean_error(values), quantities.error)
             effects.log_ratios[places] = fit.log_evidence - self.fit.log_evidence
             effects.log_ratio_errors[places] = np.hypot(fit.log_evidence_error, self.fit.log_evidence_error)
+            review(places, changed, fit)
             troubles += [fit.trouble] if fit.trouble else []
         if troubles:
             message = f"{len(troubles):,} of the refits did not converge; the first: {troubles[0]}"

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robust_ext import checks
+from robust_ext import checks, runtime
 from robust_ext.changes import Additions, typical_relative_scale
+from robust_ext.influence.control import Controlled
 from robust_ext.influence.functions import Subject
 from robust_ext.problem import Problem
 from robust_ext.reweighting import Reweighter
+from robust_ext.sampling import Sample
 from robust_ext.specification import Specification
 from robust_ext.subsets import column_means, frequencies
 
@@ -99,7 +101,14 @@ def added_rows(subject: Subject, table: np.ndarray) -> tuple[np.ndarray, np.ndar
     reweighter, quantities = subject.reweighter, subject.quantities
     changes = Additions(reweighter.problem, table)
     effects = reweighter.weigh(changes, quantities, probes=_through(reweighter, table))
-    reweighter.repair(effects, changes, quantities, np.flatnonzero(effects.unreliable))
+    with runtime.single_threaded_blas():
+        base = Controlled(reweighter.problem, reweighter.draws, quantities)
+        base.improve_reweighted(effects, changes, np.flatnonzero(~effects.unreliable))
+
+        def review(rows: np.ndarray, changed: Problem, fit: Sample) -> None:
+            base.improve_refitted(effects, rows, Controlled(changed, fit.draws, quantities))
+
+        reweighter.repair(effects, changes, quantities, np.flatnonzero(effects.unreliable), review=review)
     if np.isnan(effects.log_ratios).any():
         place = int(np.argmax(np.isnan(effects.log_ratios)))
         raise ValueError(f"z[{place}] is so far out that the model cannot be fitted with it")

@@ -99,3 +99,18 @@ def test_several_responses():
 def test_bad_arguments_are_named(stackloss, options, message):
     with pytest.raises(ValueError, match=message):
         rx.InfluenceAnalyzer(stackloss.fit(seed=0)).sensitivity_curve(**options)
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+def test_the_error_does_not_grow_with_the_rows(n):
+    rng = np.random.default_rng(n)
+    x = rng.normal(size=(n, 2))
+    y, z = x.sum(axis=1) + rng.normal(size=n), [-100, -12, -3, 3, 6, 12]
+    post = rx.EllipticalModel(y, x, rx.Normal()).fit(seed=0)
+    curve = rx.InfluenceAnalyzer(post).sensitivity_curve(z, at=[1, 0])
+    design = np.column_stack([np.ones(n + 1), np.vstack([x, [1, 0]])])
+    before = np.linalg.lstsq(design[:-1], y, rcond=None)[0]
+    exact = [(n + 1) * (np.linalg.lstsq(design, np.append(y, each), rcond=None)[0] - before) for each in z]
+    errors = np.array(curve.attrs["errors"])[:, :3]
+    assert errors.max() < 0.3
+    assert within(curve.iloc[:, :3], exact, errors)
