@@ -31,18 +31,20 @@ CRITERIA = {
     "evidence": "the largest evidence",
 }
 DEFAULT_FAMILIES = (Normal(), StudentT(), StudentT(4), LogPareto())
+HOPELESS_ESS = 200  # such a fit cannot be reweighted, and each of its refits would fail as slowly
 TIED_ELPD = 1.0  # the standard error of a difference is too small to trust when the difference is
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One family's fit and its measures."""
+    """One family's fit and its measures, which are NaN if the fit is far from converged."""
 
     posterior: Posterior
     log_relative: float  # the largest LI* of a coefficient
     log_standardized: float
     log_error: float
-    loo: loo.Loo
+    elpd: np.ndarray  # (n,) each row's leave-one-out term
+    elpd_error: float
     deletion_shifts: np.ndarray  # (n,) the largest move of a conclusion without the row, in posterior sds
     efficiency: float
     refits: int
@@ -51,6 +53,11 @@ class Candidate:
     def measure(cls, posterior: Posterior, threads: int | None) -> Candidate:
         problem = posterior.model.problem
         reweighter = Reweighter(problem, posterior.sample, seed=posterior.seed, threads=threads, rough=True)
+        member = typical_member(problem, reweighter.draws)
+        efficient = efficiency(member, problem.n_responses, not isinstance(problem.scale, np.ndarray))
+        if posterior.sample.trouble and reweighter.ess < HOPELESS_ESS:
+            blank = np.full(len(problem.table), np.nan)
+            return cls(posterior, np.nan, np.nan, np.nan, blank, np.nan, blank, efficient, 0)
         conclusions = Conclusions(problem)
         size, coefficients = len(conclusions.places), problem.blocks[0].stop
         # LI* is the paper's, so it needs the plain intercepts too.
@@ -61,15 +68,16 @@ class Candidate:
         relative[plain] = relative[size:]
         worst = int(np.argmax(found.log_size()[:size]))
         deleted = delete_each(reweighter, reweighter.quantities(conclusions))
-        member = typical_member(problem, reweighter.draws)
+        left_out = loo.from_deletions(posterior.model, deleted)
         return cls(
             posterior,
             float(relative[: coefficients or size].max()),
             float(found.log_size()[worst]),
             float(np.log(max(found.error[worst], np.finfo(float).tiny)) + found.log_unit),
-            loo.from_deletions(posterior.model, deleted),
+            left_out.pointwise.to_numpy(),
+            left_out.error,
             np.fmax.reduce(np.abs(deleted.effects.shifts), axis=1),
-            efficiency(member, problem.n_responses, not isinstance(problem.scale, np.ndarray)),
+            efficient,
             int(np.count_nonzero(found.effects.refitted) + np.count_nonzero(deleted.effects.refitted)),
         )
 
@@ -114,13 +122,15 @@ class Comparison:
 
     def gain(self, label: str, over: str) -> tuple[float, float]:
         """How much better one family predicts than another, in elpd, and the standard error of that."""
-        first, second = (self.candidates[each].loo.pointwise.to_numpy() for each in (label, over))
+        first, second = (self.candidates[each].elpd for each in (label, over))
         return loo.total(first - second, frequencies(self.best.model.problem))
 
     def __repr__(self) -> str:
         lines = [as_text(self.overview()), f"Chosen: {self.best_label}, {CRITERIA[self.criterion]}."]
         lines += [f"{label} could not be fitted: {reason}" for label, reason in self.failures.items()]
-        if len(unpredictable := self.candidates[self.best_label].loo.unpredictable):
+        lines += [f"{label} did not converge." for label, fit in self.posteriors.items() if not fit.converged]
+        unpredictable = self.best.model.index[np.isnan(self.candidates[self.best_label].elpd)]
+        if 0 < len(unpredictable) < len(self.best.model.index):
             lines.append(f"The elpd leaves out {name_rows(unpredictable)}, which the others cannot predict.")
         return "\n".join([*lines, "", "Posterior means", as_text(self.estimates.rename_axis(None).T)])
 
@@ -202,8 +212,9 @@ def _tabulate(
         return np.array([read(candidate) for candidate in candidates.values()])
 
     labels, k = pd.Index(list(candidates), name="family"), model.problem.n_responses
-    pointwise = column(lambda each: each.loo.pointwise.to_numpy())
-    pointwise[:, np.isnan(pointwise).any(axis=0)] = np.nan  # every family is scored on the same rows
+    pointwise = column(lambda each: each.elpd)
+    measured = ~np.isnan(pointwise).all(axis=1)
+    pointwise[:, np.isnan(pointwise[measured]).any(axis=0)] = np.nan  # all are scored on the same rows
     weights = frequencies(model.problem)
     elpd = np.array([loo.total(values, weights)[0] for values in pointwise])
     leader = pointwise[np.argmax(np.nan_to_num(elpd, nan=-np.inf))]
@@ -219,7 +230,7 @@ def _tabulate(
         "standardized_influence": scaled(np.ones(1), standardized),
         "influence_error": scaled(np.ones(1), column(lambda each: each.log_error)),
         "elpd": elpd,
-        "elpd_error": column(lambda each: each.loo.error),
+        "elpd_error": column(lambda each: each.elpd_error),
         "elpd_diff": difference,
         "elpd_diff_se": difference_se,
     }

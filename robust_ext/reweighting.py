@@ -7,10 +7,11 @@ do not revive a mode which the draws have not visited.
 
 from __future__ import annotations
 
+import itertools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -31,11 +32,8 @@ Review = Callable[[np.ndarray, Problem, Sample], None]  # rows, their changed pr
 
 REFITS = ("auto", "always", "never")
 CALM_VARIANCE = 0.1  # of weights with mean 1
-MOST_VARIANCE = 3.0
-# Past 0.5 the weights have no variance, and errors are understated. An estimate of k is good only to
-# about 0.1, so where refits cost next to nothing a margin is kept.
-MOST_PARETO_K, CAUTIOUS_PARETO_K, CAUTIOUS_CELLS = 0.5, 0.35, 5_000
-MOST_ERROR = 2.2  # in units of the fit's own Monte Carlo error: 0.05 posterior sd at the defaults
+CAUTIOUS_CELLS = 5_000
+SHARED_CELLS = 100_000  # a refit of a smaller table has little use for threads, so several run at once
 LEAST_ESS = 1500
 VISITED = 100  # a mode with as many draws shows in the weights' variance
 REVIVED = 0.01  # the shift, in posterior sds, that an unvisited mode may cause
@@ -45,8 +43,35 @@ LENGTHENED_CELLS, MOST_LENGTHENING = 100_000, 30
 WHOLE_STREAM = 0
 
 
+class Standard(NamedTuple):
+    """The most that accepted weights may show."""
+
+    variance: float
+    pareto_k: float
+    error: float  # in units of the fit's own Monte Carlo error: 2.2 is 0.05 posterior sd at the defaults
+
+
+# Past k = 0.5 the weights have no variance, and errors are understated. An estimate of k is good only to
+# about 0.1, so where refits cost next to nothing a margin is kept. A sum of many Hamiltonian refits is slow,
+# and no more accurate than weights with k up to 0.7.
+CAUTIOUS, USUAL, LENIENT = Standard(3, 0.35, 2.2), Standard(3, 0.5, 2.2), Standard(15, 0.7, 7)
+
+
 class Improper(ValueError):
     """A change leaves a posterior that cannot be sampled."""
+
+
+class Refit(NamedTuple):
+    problem: Problem
+    fit: Sample
+    shift: np.ndarray  # of the quantities, in posterior sds
+    error: np.ndarray
+
+
+def _warn_of(troubles: list[str]) -> None:
+    if troubles := [trouble for trouble in troubles if trouble]:
+        message = f"{len(troubles):,} of the refits did not converge; the first: {troubles[0]}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 class Reweighter:
@@ -70,7 +95,11 @@ class Reweighter:
         self.draws = np.ascontiguousarray(fit.draws.reshape(-1, fit.draws.shape[-1]))
         sizes = fit.statistics[:, [STATISTICS.index("ess_bulk"), STATISTICS.index("ess_tail")]]
         self.ess = int(np.fmin.reduce(sizes, axis=None, initial=len(self.draws)))
-        self.tolerance = MOST_ERROR / np.sqrt(max(self.ess, LEAST_ESS))
+        if rough:
+            self.standard = USUAL if fit.method == "independence" else LENIENT
+        else:
+            self.standard = CAUTIOUS if problem.table.size <= CAUTIOUS_CELLS else USUAL
+        self.tolerance = self.standard.error / np.sqrt(max(self.ess, LEAST_ESS))
 
     def quantities(self, function: Function | None = None) -> Quantities:
         return self.parameters if function is None else Quantities(function, self.draws)
@@ -132,19 +161,28 @@ class Reweighter:
         review: Review = lambda *_: None,
     ) -> None:
         """Refit `rows` in order, for as long as they are `needed`."""
-        if not len(rows):
+        if not len(rows) or self._refuses_refits(effects):
             return
         groups = changes.identical(rows)
+        at_once = min(self.threads, len(groups)) if self.problem.table.size <= SHARED_CELLS else 1
 
-        def wanted() -> Iterator[tuple[np.ndarray, Problem, tuple[int, int]]]:
-            with runtime.progress(len(groups), f"{changes.label}: refits") as bar:
-                for group in groups:
-                    if not needed(group[0]):
-                        return
-                    yield group, changes.problem(group[0]), changes.stream(group[0])
-                    bar.update(1)
+        def work(group: np.ndarray) -> Refit | None:
+            changed, key = changes.problem(group[0]), changes.stream(group[0])
+            return self._precise_refit(changed, key, quantities, self.threads // at_once)
 
-        self._refit_all(effects, quantities, wanted(), review)
+        troubles = []
+        with (
+            runtime.progress(len(groups), f"{changes.label}: refits") as bar,
+            runtime.ahead(work, groups, at_once) as refits,
+        ):
+            for group in itertools.takewhile(lambda group: needed(group[0]), groups):
+                refit = next(refits)
+                self._record(effects, group, refit, quantities)
+                if refit:
+                    review(group, refit.problem, refit.fit)
+                    troubles.append(refit.fit.trouble)
+                bar.update()
+        _warn_of(troubles)
 
     def whole(
         self, changed: Problem, quantities: Quantities, log_weight: Function, *, reachable: bool = True
@@ -158,62 +196,63 @@ class Reweighter:
             effects.unreliable[:] |= self._revives(at_hidden, effects.log_ratios, *self._hidden)
         if effects.unreliable[0] or not reachable or self.policy == "always":
             effects.unreliable[0] = True
-            self._refit_all(effects, quantities, iter([(place, changed, (WHOLE_STREAM, 0))]))
+            if not self._refuses_refits(effects):
+                refit = self._precise_refit(changed, (WHOLE_STREAM, 0), quantities, self.threads)
+                self._record(effects, place, refit, quantities)
+                _warn_of([refit.fit.trouble] if refit else [])
         return effects
 
-    def refit(self, changed: Problem, key: tuple[int, int], length: float = 1.0) -> Sample:
+    def refit(
+        self, changed: Problem, key: tuple[int, int], length: float = 1.0, threads: int | None = None
+    ) -> Sample:
         """A fit about `length` times as long as this one, on its own stream. Raises `Improper`."""
         seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(*self.seed.spawn_key, 1 << 30, *key))
         ess = length * (0.25 if self.rough else 0.75) * max(self.ess, LEAST_ESS)
         try:
-            return sample(changed, ess=ess, seed=seed, threads=self.threads, starts=self.fit.modes)
+            return sample(changed, ess=ess, seed=seed, threads=threads or self.threads, starts=self.fit.modes)
         except ValueError as error:
             raise Improper(str(error)) from error
 
     def _precise_refit(
-        self, changed: Problem, key: tuple[int, int], quantities: Quantities
-    ) -> tuple[Sample, np.ndarray]:
+        self, changed: Problem, key: tuple[int, int], quantities: Quantities, threads: int
+    ) -> Refit | None:
         """A change can widen the posterior many times over, and then its mean needs more draws."""
-        fit = self.refit(changed, key)
-        values = quantities.at(fit.draws.reshape(-1, changed.size))
-        excess = (mean_error(values).max(initial=0) / self.tolerance) ** 2
-        if excess > 1.5 and not (self.rough or fit.trouble) and changed.table.size <= LENGTHENED_CELLS:
-            fit = self.refit(changed, key, min(1.5 * excess, MOST_LENGTHENING))
-            values = quantities.at(fit.draws.reshape(-1, changed.size))
-        return fit, values
 
-    def _refit_all(
-        self,
-        effects: Effects,
-        quantities: Quantities,
-        jobs: Iterator[tuple[np.ndarray, Problem, tuple[int, int]]],
-        review: Review = lambda *_: None,
-    ) -> None:
+        def run(length: float) -> Refit:
+            fit = self.refit(changed, key, length, threads)
+            values = quantities.at(fit.draws.reshape(-1, changed.size))
+            return Refit(changed, fit, values.mean(axis=0), mean_error(values))
+
+        try:
+            first = run(1.0)
+            excess = (first.error.max(initial=0) / self.tolerance) ** 2
+            if excess <= 1.5 or self.rough or first.fit.trouble or changed.table.size > LENGTHENED_CELLS:
+                return first
+            return run(min(1.5 * excess, MOST_LENGTHENING))
+        except Improper:  # callers say so in their own terms
+            return None
+
+    def _refuses_refits(self, effects: Effects) -> bool:
         if self.policy == "never":
             count = np.count_nonzero(effects.unreliable)
             message = (
                 f"reweighting is unreliable for {count:,} of these figures, and refit='never' keeps them"
             )
             warnings.warn(message, RobustWarning, stacklevel=2)
+        return self.policy == "never"
+
+    def _record(
+        self, effects: Effects, places: np.ndarray, refit: Refit | None, quantities: Quantities
+    ) -> None:
+        effects.unreliable[places], effects.refitted[places] = False, True
+        if refit is None:
+            for each in (effects.log_ratios, effects.log_ratio_errors, effects.shifts, effects.errors):
+                each[places] = np.nan
             return
-        troubles = []
-        for places, changed, key in jobs:
-            effects.unreliable[places], effects.refitted[places] = False, True
-            try:
-                fit, values = self._precise_refit(changed, key, quantities)
-            except Improper:  # callers say so in their own terms
-                for each in (effects.log_ratios, effects.log_ratio_errors, effects.shifts, effects.errors):
-                    each[places] = np.nan
-                continue
-            effects.shifts[places] = values.mean(axis=0)
-            effects.errors[places] = np.hypot(mean_error(values), quantities.error)
-            effects.log_ratios[places] = fit.log_evidence - self.fit.log_evidence
-            effects.log_ratio_errors[places] = np.hypot(fit.log_evidence_error, self.fit.log_evidence_error)
-            review(places, changed, fit)
-            troubles += [fit.trouble] if fit.trouble else []
-        if troubles:
-            message = f"{len(troubles):,} of the refits did not converge; the first: {troubles[0]}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        effects.shifts[places] = refit.shift
+        effects.errors[places] = np.hypot(refit.error, quantities.error)
+        effects.log_ratios[places] = refit.fit.log_evidence - self.fit.log_evidence
+        effects.log_ratio_errors[places] = np.hypot(refit.fit.log_evidence_error, self.fit.log_evidence_error)
 
     def _sweep(self, changes: RowChanges, rows: np.ndarray, draws: np.ndarray, workers: Workers) -> Sweep:
         target = changes.source.pointwise_target(workers, rows)
@@ -234,13 +273,12 @@ class Reweighter:
         with np.errstate(invalid="ignore", over="ignore"):
             effects.mean_log_errors[places] = mean_error(log_weights.T)
         efficiency = self.ess / len(self.draws)
-        cautious = not self.rough and self.problem.table.size <= CAUTIOUS_CELLS
         effects.pareto_k[places] = [tail_shape(line, efficiency) for line in log_weights]
         errors = np.maximum(effects.errors[places].max(axis=1, initial=0), effects.log_ratio_errors[places])
         effects.unreliable[places] |= ~(
             (weighted.variances <= CALM_VARIANCE)
-            | (weighted.variances <= MOST_VARIANCE)
-            & (effects.pareto_k[places] <= (CAUTIOUS_PARETO_K if cautious else MOST_PARETO_K))
+            | (weighted.variances <= self.standard.variance)
+            & (effects.pareto_k[places] <= self.standard.pareto_k)
             & (errors <= self.tolerance)
         )
         return weighted

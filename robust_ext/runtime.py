@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,8 +19,11 @@ from robust_ext import checks
 from robust_ext._core.workers import Workers
 
 Seed: TypeAlias = "int | np.random.SeedSequence | np.random.Generator | None"
+T = TypeVar("T")
+R = TypeVar("R")
 
 MOST_THREADS = 256
+WAKE_SECONDS = 0.1  # on Windows, Ctrl-C does not interrupt a wait
 BAR_DELAY = 1.5  # seconds
 _BAR, _COUNT = "{l_bar}{bar}| {elapsed}<{remaining}", "{desc}: {n:,.0f} done in {elapsed}"
 
@@ -162,6 +167,36 @@ def background(stop: threading.Event) -> Iterator[None]:
         yield
     finally:
         _BACKGROUND.stop = None
+
+
+@contextmanager
+def ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[Iterator[R]]:
+    """The results of `work` in order, made a little ahead on threads. Leaving abandons the rest."""
+    if threads == 1:
+        yield map(work, items)
+        return
+    stop = threading.Event()
+
+    def run(item: T) -> R:
+        with background(stop):
+            return work(item)
+
+    def results(pool: ThreadPoolExecutor) -> Iterator[R]:
+        futures = (pool.submit(run, item) for item in items)
+        queue = deque(itertools.islice(futures, 2 * threads))
+        while queue:
+            queue.extend(itertools.islice(futures, 1))
+            while not wait([queue[0]], WAKE_SECONDS).done:
+                progress(1, None).update()  # raises if this thread's own job has been stopped
+            yield queue.popleft().result()
+
+    pool = ThreadPoolExecutor(threads, "robust-ext")
+    with _BLAS_LIMIT:
+        try:
+            yield results(pool)
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -19,7 +19,6 @@ MOST_KEPT_BYTES = 1 << 30  # of draws; the fits past it are run again if their d
 _LARGEST_CHUNK = 1024
 _THREAD_SECONDS, _EXECUTOR_SECONDS = 0.25, 1.0  # the work to put in a chunk
 _LEAST_IN_FLIGHT = 32  # on an executor, which does not tell how many workers it has
-_WAKE_SECONDS = 0.1  # on Windows, Ctrl-C does not interrupt a wait
 
 
 def as_executor(executor: Any) -> Any:
@@ -74,7 +73,7 @@ class Run:
                     )
                     while not self._exhausted and len(self._running) < in_flight:
                         self._advance(self._chunk_size(seconds, in_flight))
-                    for future in wait(self._running, _WAKE_SECONDS, FIRST_COMPLETED).done:
+                    for future in wait(self._running, runtime.WAKE_SECONDS, FIRST_COMPLETED).done:
                         self._collect(future)
                     self._bar.update(0)
         finally:

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -50,6 +52,26 @@ def test_balanced_passes_over_a_family_that_predicts_badly():
     assert table.loc["Cauchy()", "elpd_diff"] < -4 * table.loc["Cauchy()", "elpd_diff_se"]
     assert comparison.ranking[-1] == "Cauchy()"
     assert comparison.best_label == table["standardized_influence"].iloc[1:].idxmin()
+
+
+def test_a_fit_far_from_converged_is_shown_but_not_measured(stackloss, monkeypatch, tmp_path):
+    sample = rx.sampling.sample
+
+    def stuck_if_cauchy(problem, **options):
+        if problem.family != rx.Cauchy():
+            return sample(problem, **options)
+        return dataclasses.replace(sample(problem, **options | {"draws": 20}), trouble="a chain is stuck")
+
+    monkeypatch.setattr("robust_ext.sampling.sample", stuck_if_cauchy)
+    with pytest.warns(rx.ConvergenceWarning):
+        report = rx.analyze(stackloss, families=[rx.Cauchy(), rx.StudentT(4)], seed=0)
+    table = report.comparison.table
+    assert report.comparison.ranking[-1] == "Cauchy()"
+    assert table.loc["Cauchy()", ["elpd", "standardized_influence"]].isna().all()
+    assert table.loc["Normal()", "elpd"] == pytest.approx(-58.749, abs=0.4)
+    assert "Cauchy() did not converge" in str(report)
+    report.to_html(tmp_path / "report.html")
+    assert report.to_dict()["comparison"][1]["elpd"] is None
 
 
 def test_efficiency_matches_closed_forms():
