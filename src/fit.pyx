@@ -22,6 +22,7 @@ from robust_ext._core.random_walk import RandomWalk
 SAMPLERS = {"independence": Independence, "hmc": Hamiltonian, "random-walk": RandomWalk}
 
 cdef int ATTEMPTS = 3
+cdef int TOO_WIDE = 60  # parameters: independence proposals that were once too slow will stay so
 cdef double GOOD_R_HAT = 1.01
 cdef double SHORTEST = 50  # draws a chain
 cdef double LONGEST = 6  # times the length that independent draws would need; past it the chains are thinned
@@ -58,7 +59,8 @@ cdef class Fit:
                         with gil:
                             self.choose("hmc")
                     self.sampler.warm_up()
-                    self.run(False)
+                    if not self.run(False) and auto and self.length == 0 and self.target.size < TOO_WIDE:
+                        self.return_to_independence()
                 self.sampler.find_evidence()
                 self.weigh_modes()
                 self.at_floor = presses_on_floor(self.trace)
@@ -80,6 +82,17 @@ cdef class Fit:
             if self.target.size > 20 and on_trial:  # one more component cannot mend so many dimensions
                 return False
         return not on_trial
+
+    cdef int return_to_independence(self) except -1 with gil:
+        """Hamiltonian proposals can stick between unlike modes. Keep whichever sampler ends better."""
+        cdef Sampler first = self.sampler
+        self.trace = Trace(self.target, self.trace.chains)
+        self.choose("independence")
+        with nogil:
+            self.try_independence(False)
+        if not self.converged and (self.sampler.uncovered or self.trace.least_ess < first.trace.least_ess):
+            self.method, self.sampler, self.trace = "hmc", first, first.trace
+        return 0
 
     cdef int run(self, bint on_trial) except -1 nogil:
         """True if it converged. A sampler on trial gives up as soon as another would do better."""

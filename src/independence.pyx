@@ -114,7 +114,9 @@ cdef class Independence(Sampler):
         self.worst_weight = -INFINITY
         fill(self.held, 0, self.chains)
         self.make_room(self.block)
-        return self.efficiency > (HOPELESS if d <= 20 else 2 * HOPELESS) and not self.modes.crowded
+        # One stray weight can sink the last pilot, where a component would mend it.
+        cdef double hope = max(self.efficiency, before if self.mendable() else 0)
+        return hope > (HOPELESS if d <= 20 else 2 * HOPELESS) and not self.modes.crowded
 
     cdef int cover_shapes(self) except -1 nogil:
         """A shape that the data barely hold, or that presses on a bound, has a long tail in theta towards

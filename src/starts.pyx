@@ -35,7 +35,7 @@ cdef class Starts:
         cdef const double* points = start(draws)
         cdef double* values = self.work + parameters.work_size
         parameters.assemble(fits, fit_roots, values)
-        if parameters.n_scales and 0 < parameters.n_shapes <= MOST_SHAPES:
+        if 0 < parameters.n_shapes <= MOST_SHAPES and clear_of_floor(parameters, values):
             parameters.shear = fit_shear(target, values)
         if move_to_prior(parameters, values):
             self.add(values, 0)
@@ -124,6 +124,15 @@ cdef class Starts:
                 self.nearest[i] = min(
                     self.nearest[i], separation(self.theta + i * d, theta, inverse, d, self.work)
                 )
+
+
+cdef bint clear_of_floor(Parameters parameters, const double* values) noexcept:
+    """Whether the scales are learned and well above their floors, where a shear would make a ridge."""
+    cdef int j
+    for j in range(parameters.first_scale, parameters.first_shape):
+        if values[j] < 10 * parameters.low[j]:
+            return False
+    return parameters.n_scales > 0
 
 
 cdef Shear fit_shear(Target target, const double* values):

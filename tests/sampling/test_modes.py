@@ -156,3 +156,20 @@ def test_wide_t_regression_against_gibbs_sampling(n, p):
         for power in (1, 2):
             moment = (reference[..., j] - centre) ** power
             assert_mean((post.draws[..., j] - centre) ** power, moment.mean(), diagnostics.mcse_mean(moment))
+
+
+@pytest.mark.parametrize("others", [[0.3, -0.2, 0.9], [1, 2, 3]], ids=str)
+def test_ties_with_learned_tails_match_quadrature(others):
+    """Low df pulls the scale down to its floor, and high df does not: a funnel."""
+    y = np.array([0.1] * 7 + others)
+    model = rx.EllipticalModel(y)
+    angle = np.linspace(-1.55, 1.55, 301)[:, None, None]
+    location = 0.1 + 0.1 * np.tan(angle)
+    scale = model.problem.scale_floor[0] * np.exp((np.arange(120) + 0.5) / 25)[:, None]
+    df = np.exp((np.arange(60) + 0.5) / 11)
+    logs = sum(stats.t.logpdf(each, df, location, scale) for each in y)
+    mass = np.exp(logs + stats.gamma(2, scale=10).logpdf(df)) * df / np.cos(angle) ** 2
+    exact = np.sum(mass * np.log(df)) / mass.sum()
+    for seed in range(8):
+        values = np.log(model.fit(seed=seed)["df"])
+        assert values.mean() == pytest.approx(exact, abs=5 * rx.diagnostics.mcse_mean(values) + 0.005)
