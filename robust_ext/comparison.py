@@ -31,13 +31,12 @@ CRITERIA = {
     "evidence": "the largest evidence",
 }
 DEFAULT_FAMILIES = (Normal(), StudentT(), StudentT(4), LogPareto())
-HOPELESS_ESS = 200  # such a fit cannot be reweighted, and each of its refits would fail as slowly
 TIED_ELPD = 1.0  # the standard error of a difference is too small to trust when the difference is
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One family's fit and its measures, which are NaN if the fit is far from converged."""
+    """One family's fit and its measures, which are NaN if the fit has not converged."""
 
     posterior: Posterior
     log_relative: float  # the largest LI* of a coefficient
@@ -55,7 +54,7 @@ class Candidate:
         reweighter = Reweighter(problem, posterior.sample, seed=posterior.seed, threads=threads, rough=True)
         member = typical_member(problem, reweighter.draws)
         efficient = efficiency(member, problem.n_responses, not isinstance(problem.scale, np.ndarray))
-        if posterior.sample.trouble and reweighter.ess < HOPELESS_ESS:
+        if not posterior.converged:  # reweighting cannot be trusted, and each refit would fail as slowly
             blank = np.full(len(problem.table), np.nan)
             return cls(posterior, np.nan, np.nan, np.nan, blank, np.nan, blank, efficient, 0)
         conclusions = Conclusions(problem)

@@ -3,12 +3,13 @@
 A set of rows is judged by the least of their prediction residuals from the normal fit to the other
 rows. The search starts from the half of the data that the high-breakdown fit prefers and takes rows
 back until those left out are significant, as in the forward search of Hadi and Simonoff (1993).
-Rows with remote predictors are also tested as a group of their own.
+Rows with remote predictors, and rows shifted together, are then tested as groups.
 Nothing here depends on units or on the origin. benchmarks/verdict.py measures the error rates.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from scipy import special
 from robust_ext import runtime
 from robust_ext.problem import Problem
 from robust_ext.remote import remote_rows, remoteness
+from robust_ext.shifted import shifted_rows
 from robust_ext.subsets import SubsetFit, Subsets, restore_rank, tail_probability
 
 # Set by simulation, with the surcharge in `log_chance`: one row takes nearly half of the 5% of false
@@ -54,24 +56,13 @@ def screen(problem: Problem) -> Screening:
 
 def _screen(problem: Problem, search: _Search) -> Screening:
     whole, testable = search.whole, search.most > 0
-    found = None
+    fit, p_value = whole, search.worst_row_p_value()
     if testable:
-        remote = search.remote_group(remote_rows(problem.table[:, : problem.n_columns], search.data.weights))
-        squares = _high_breakdown_squares(problem)
-        starts = [lambda: search.without(search.farthest(squares)), search.peel]
-        if search.data.p > problem.intercept:
-            starts.append(lambda: search.central_half(squares))
-        ends = []
-        with runtime.progress(len(starts), "Looking for outliers") as bar:
-            for start in starts:
-                ends.append(search.take_back(start()))
-                bar.update()
-        sets = [(end, search.set_p_value(end)) for end in ends if end] + ([remote] if remote else [])
-        found = min(sets, key=lambda each: search.log_chance(each[0]), default=None)
-    if found is None:
-        fit, p_value = whole, search.worst_row_p_value()
-    else:
-        fit, p_value = search.trim(search.extend(found[0])), found[1]
+        fit, p_value = _far_rows(problem, search) or (fit, p_value)
+        remote = remote_rows(problem.table[:, : problem.n_columns], search.data.weights)
+        for test in (functools.partial(search.remote_group, remote), search.shifted_group):
+            if group := test(fit):
+                fit, p_value = group[0], min(p_value, group[1])
     distances = np.sqrt(fit.squares)
     lone, stranded = (fit.kept & (search.data.copy * each.leverage > 1 - 1e-11) for each in (whole, fit))
     outliers, p_values = search.left_out(fit), search.data.p_values(fit, np.arange(len(distances)))
@@ -89,6 +80,20 @@ def _screen(problem: Problem, search: _Search) -> Screening:
         np.flatnonzero(lone),
         np.flatnonzero(stranded & ~lone),
     )
+
+
+def _far_rows(problem: Problem, search: _Search) -> tuple[SubsetFit, float] | None:
+    squares = _high_breakdown_squares(problem)
+    starts = [lambda: search.without(search.farthest(squares)), search.peel]
+    if search.data.p > problem.intercept:
+        starts.append(lambda: search.central_half(squares))
+    ends = []
+    with runtime.progress(len(starts), "Looking for outliers") as bar:
+        for start in starts:
+            ends.append(search.take_back(start()))
+            bar.update()
+    found = min(filter(None, ends), key=search.log_chance, default=None)
+    return (search.trim(search.extend(found)), search.set_p_value(found)) if found else None
 
 
 def _descending(values: np.ndarray) -> np.ndarray:
@@ -145,19 +150,38 @@ class _Search:
         # One concentration step, which sees through correlated predictors.
         return self.without(self.farthest(squares + fit.leverage * (self.data.weights @ fit.kept)))
 
-    def remote_group(self, remote: np.ndarray) -> tuple[SubsetFit, float] | None:
-        """Those of the `remote` rows that the others mispredict, and their p-value (Simes 1986)."""
-        among, rows = self.data.weights[remote].sum(), remote
-        while 1 < self.data.weights[rows].sum() <= self.most:
-            fit = self.without(rows)
-            rows = self.left_out(fit)
-            p_values = among * self.data.p_values(fit, rows) / np.cumsum(self.data.weights[rows])
-            passing = np.flatnonzero(p_values <= REMOTE_LEVEL)
-            if not len(passing):
-                break
-            if passing[-1] == len(rows) - 1:
-                return fit, float(p_values[-1])
-            rows = rows[: passing[-1] + 1]
+    def remote_group(self, remote: np.ndarray, found: SubsetFit) -> tuple[SubsetFit, float] | None:
+        """`found`, also without the `remote` rows that the others mispredict; a p-value (Simes 1986)."""
+        known, weights = self.left_out(found), self.data.weights
+        remote = remote[found.kept[remote]]
+        if not 1 < weights[remote].sum() <= self.most - weights[known].sum():
+            return None
+        fit = self.without(np.concatenate([known, remote]))
+        rows = self.left_out(fit)
+        rows = rows[np.isin(rows, remote)]
+        counts = np.cumsum(weights[rows])
+        p_values = weights[remote].sum() * self.data.p_values(fit, rows) / counts
+        # A row on its own has had its test.
+        if not (passing := np.flatnonzero((p_values <= REMOTE_LEVEL) & (counts > 1))).size:
+            return None
+        # One member left inside would pull the fit to its group, so add those more like it than not.
+        size, distances = passing[-1] + 1, np.sqrt(fit.squares[rows])
+        typical, usual = distances[np.searchsorted(counts, counts[size - 1] / 2)], math.sqrt(self.data.k - 1)
+        for _ in range(3):
+            odds = (counts[size - 1] + 1) / (counts[-1] - counts[size - 1] + 1)
+            cut = (typical + usual) / 2 - math.log(odds) / (typical - usual)
+            size = max(size, np.count_nonzero(distances > cut))
+        return self.without(np.union1d(known, rows[:size])), float(p_values[passing].min())
+
+    def shifted_group(self, found: SubsetFit) -> tuple[SubsetFit, float] | None:
+        """`found`, also without a group that is shifted as a whole; its p-value."""
+        known = self.left_out(found)
+        # The rows already found may be the group's far side, or may be gross enough to hide it.
+        for kept in [self.present, found.kept][: 1 + bool(len(known))]:
+            group = shifted_rows(self.data, kept)
+            if group and found.kept[group[0]].any():
+                rows = np.union1d(known, group[0])
+                return (self.without(rows), group[1]) if self.data.weights[rows].sum() <= self.most else None
         return None
 
     def peel(self) -> SubsetFit:

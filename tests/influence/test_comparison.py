@@ -54,7 +54,7 @@ def test_balanced_passes_over_a_family_that_predicts_badly():
     assert comparison.best_label == table["standardized_influence"].iloc[1:].idxmin()
 
 
-def test_a_fit_far_from_converged_is_shown_but_not_measured(stackloss, monkeypatch, tmp_path):
+def test_an_unconverged_fit_is_shown_but_not_measured(stackloss, monkeypatch, tmp_path):
     sample = rx.sampling.sample
 
     def stuck_if_cauchy(problem, **options):

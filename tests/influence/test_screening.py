@@ -53,6 +53,37 @@ def test_a_remote_cluster_that_least_squares_could_pass_through(shift, least, mo
     assert least <= alarms <= most
 
 
+def test_a_large_remote_cluster_is_named_whole():
+    y, x = simulate(np.random.default_rng(5), 3000, 10)
+    x[:600, 0] += 20
+    y[:600] += 20 - 5
+    outliers = found(y, x).outliers
+    assert np.count_nonzero(outliers < 600) >= 597
+    assert np.count_nonzero(outliers >= 600) <= 3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("n", "p", "share"), [(400, 4, 0.25), (1000, 30, 0.38), (3000, 0, 0.12)])
+def test_a_large_group_shifted_a_little_is_found(n, p, share, sign):
+    y, x = simulate(np.random.default_rng(n), n, p)
+    size = int(share * n)
+    y[:size] += 4.6 * sign
+    outliers = found(y, x if p else None).outliers
+    assert np.count_nonzero(outliers < size) > 0.9 * size
+    assert np.count_nonzero(outliers >= size) < 0.1 * size
+
+
+@pytest.mark.parametrize("errors", ["uniform", "binary", "mildly skewed"])
+def test_errors_that_are_merely_not_normal_are_not_split_in_two(errors):
+    rng = np.random.default_rng(6)
+    y = {
+        "uniform": rng.random(2000),
+        "binary": rng.random(2000) < 0.3,
+        "mildly skewed": rng.gamma(9, size=2000),
+    }
+    assert len(found(y[errors]).outliers) < 40
+
+
 def test_residuals_are_the_studentised_deletion_residuals():
     y, x = simulate(np.random.default_rng(2), 25, 2)
     result, design = found(y, x), np.column_stack([np.ones(25), x])
