@@ -52,13 +52,17 @@ def markdown(rows: list[dict[str, str]]) -> str:
 def machine() -> str:
     import numpy
     import scipy
+    from threadpoolctl import threadpool_info
 
+    kernels = "".join(
+        {f", {each['architecture']} BLAS" for each in threadpool_info() if "architecture" in each}
+    )
     described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     name = re.search(r"model name\s*: (.*)", described)
     vectors = next((f" with {flag.upper()}" for flag in ["avx512", "avx2"] if flag in described), "")
     return (
         f"Measured on {os.cpu_count()} cores of {name[1] if name else platform.machine()}{vectors}; "
-        f"Python {platform.python_version()}, NumPy {numpy.__version__}, SciPy {scipy.__version__}."
+        f"Python {platform.python_version()}, NumPy {numpy.__version__}, SciPy {scipy.__version__}{kernels}."
     )
 
 

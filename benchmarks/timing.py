@@ -46,8 +46,10 @@ def best(call: Callable[[], Any], seconds: float = 0.3, least: int = 2) -> Timed
 def median(call: Callable[[int], Any], seconds: float = 1.0) -> Timed:
     """The middle run, by CPU time, of `call(seed)` over several seeds."""
     seeds = iter(range(1, 100))
-    runs = sorted(repeat(lambda: call(next(seeds)), seconds, 3), key=lambda run: run.cpu)
-    return runs[len(runs) // 2]
+    runs = repeat(lambda: call(next(seeds)), seconds, 3)
+    times = sorted((run.cpu, run.wall, seed) for seed, run in enumerate(runs, 1))
+    cpu, wall, seed = times[len(times) // 2]
+    return Timed(cpu, wall, call(seed))
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
