@@ -54,7 +54,10 @@ class _BlasLimit:
         self._libraries: list[Any] | None = None
         self._restore: list[tuple[Any, int]] = []
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._after_fork)
+            lock = self._lock  # held across a fork, which must not meet a change of BLAS's threads
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=self._after_fork
+            )
 
     def __enter__(self) -> None:
         with self._lock:
@@ -62,26 +65,29 @@ class _BlasLimit:
                 self._libraries = _blas_libraries()
             if not self._users:
                 counts = [(library, library.get_num_threads() or 1) for library in self._libraries]
-                self._restore = [(library, count) for library, count in counts if count > 1]
+                self._restore += [(library, count) for library, count in counts if count > 1]
                 for library, _ in self._restore:
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users = max(self._users - 1, 0)
-            if not self._users:
-                self._lift()
-
-    def _lift(self) -> None:
-        while self._restore:
-            library, count = self._restore.pop()
-            library.set_num_threads(count)
+            while self._restore and not self._users:
+                _set_threads(*self._restore.pop())
 
     def _after_fork(self) -> None:
-        """The threads that held the limit do not exist in the child."""
-        self._lock, self._users = threading.Lock(), 0
-        self._lift()
+        """The threads that held the limit do not exist in the child. One of them may have held a lock of
+        BLAS's own, so BLAS is not touched until the child's next call."""
+        self._users = 0
+        self._lock.release()
+
+
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Newer threadpoolctl ignores every other thread until the one that set a limit lets go.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 def _blas_libraries() -> list[Any]:

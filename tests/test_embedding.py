@@ -89,21 +89,43 @@ def test_many_threads_at_once_get_what_one_gets():
     np.testing.assert_array_equal(fits, [shared.fit(ess=300, seed=1).draws] * 8)
 
 
+def test_blas_is_held_and_restored_by_whichever_thread_comes_first_or_leaves_last():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    limit = rx.runtime.single_threaded_blas()
+    regression(30, 1).fit()
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(limit.__enter__).result()
+        assert counts() == {1}
+        with limit:
+            other.submit(limit.__exit__).result()
+            assert counts() == {1}
+        assert counts() == before
+        with limit:
+            other.submit(limit.__enter__).result()
+        other.submit(limit.__exit__).result()
+        assert counts() == before
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_fit_fork_fit_even_while_another_thread_is_fitting():
+def test_fit_fork_fit_even_while_another_thread_holds_blas():
     model = regression(3000, 5)
     expected = model.fit(seed=0, threads=2).draws
+    limit, threads = rx.runtime.single_threaded_blas(), process_state()["BLAS threads"]
 
     def child():
         rx.fit_many([model] * 2, ess=200, threads=2)
-        sys.exit(not np.array_equal(model.fit(seed=0, threads=2).draws, expected))
+        same = np.array_equal(model.fit(seed=0, threads=2).draws, expected)
+        sys.exit(not (same and process_state()["BLAS threads"] == threads))
 
     with ThreadPoolExecutor(1) as pool:
-        busy = [pool.submit(model.fit, seed=seed, threads=2) for seed in range(5)]
-        busy[0].result()
+        pool.submit(limit.__enter__).result()
         process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
         process.start()
+        pool.submit(limit.__exit__).result()
     process.join(120)
     process.kill()
     assert process.exitcode == 0
