@@ -84,10 +84,11 @@ class _BlasLimit:
 
 
 def _set_threads(library: Any, count: int) -> None:
+    """Newer threadpoolctl obeys only the first thread that sets a limit, until its claim is cleared."""
+    clear = getattr(library, "clear_controlling_thread", lambda force: None)
+    clear(force=True)
     library.set_num_threads(count)
-    # Newer threadpoolctl ignores every other thread until the one that set a limit lets go.
-    if hasattr(library, "clear_controlling_thread"):
-        library.clear_controlling_thread()
+    clear(force=True)
 
 
 def _blas_libraries() -> list[Any]:

@@ -95,8 +95,8 @@ def test_blas_is_held_and_restored_by_whichever_thread_comes_first_or_leaves_las
 
     limit = rx.runtime.single_threaded_blas()
     regression(30, 1).fit()
-    before = counts()
-    with ThreadPoolExecutor(1) as other:
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        before = counts()
         other.submit(limit.__enter__).result()
         assert counts() == {1}
         with limit:
