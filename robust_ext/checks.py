@@ -96,3 +96,12 @@ def suggestion(name: Any, known: Iterable[Any]) -> str:
     if close:
         return f"did you mean {folded[close[0]]!r}?"
     return f"the choices are {listing(map(repr, names), 12)}" if names else "there are none"
+
+
+def aligned(values: Any) -> Any:
+    """`values` as the core reads them: contiguous floats at an aligned address, which an array unpickled
+    from a network buffer may lack. None stays None."""
+    if values is None:
+        return None
+    array = np.ascontiguousarray(values, dtype=float)
+    return array if array.flags.aligned else array.copy()

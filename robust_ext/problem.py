@@ -19,6 +19,7 @@ from robust_ext._core.parameters import Parameters
 from robust_ext._core.rows import Rows
 from robust_ext._core.target import Target
 from robust_ext._core.workers import Workers
+from robust_ext.checks import aligned
 
 Array = NDArray[np.float64]
 
@@ -176,10 +177,9 @@ class Problem:
     def pointwise_target(self, workers: Workers, rows: Any = None) -> Target:
         """A target that holds each of the chosen rows once, in order, whatever its weight."""
         table, relative_scale, offset = (
-            part if part is None or rows is None else np.ascontiguousarray(part[rows])
+            aligned(part if part is None or rows is None else part[rows])
             for part in (self.table, self.relative_scale, self.offset)
         )
-        assert table is not None
         held = Rows(table, self.n_responses, self._centred, None, relative_scale, offset)
         parameters = self._describe(held, np.zeros(self.n_responses))
         return Target(parameters, self.family.generator(self.n_responses), None, workers)
@@ -199,12 +199,12 @@ class Problem:
     def _rows(self) -> Rows:
         swapped = () if self.contamination is None else self.contamination.rows
         return Rows(
-            self.table,
+            aligned(self.table),
             self.n_responses,
             self._centred,
-            self.weights,
-            self.relative_scale,
-            self.offset,
+            aligned(self.weights),
+            aligned(self.relative_scale),
+            aligned(self.offset),
             swapped,
         )
 
@@ -239,7 +239,7 @@ class Problem:
             return self._parameters(workers)
 
     def _points(self, draws: ArrayLike) -> Array:
-        return np.ascontiguousarray(draws, dtype=float).reshape(-1, self.size)
+        return aligned(draws).reshape(-1, self.size)
 
     def _by_row(self, draws: ArrayLike, rows: Any, densities: bool) -> Array:
         with runtime.workers(1) as workers:

@@ -92,7 +92,7 @@ class Reweighter:
             raise ValueError(f"refit cannot be {refit!r}; {checks.suggestion(refit, REFITS)}")
         self.problem, self.fit, self.policy, self.rough = problem, fit, refit, rough
         self.seed, self.threads = runtime.seed_sequence(seed), runtime.thread_count(threads)
-        self.draws = np.ascontiguousarray(fit.draws.reshape(-1, fit.draws.shape[-1]))
+        self.draws = checks.aligned(fit.draws.reshape(-1, fit.draws.shape[-1]))
         sizes = fit.statistics[:, [STATISTICS.index("ess_bulk"), STATISTICS.index("ess_tail")]]
         self.ess = int(np.fmin.reduce(sizes, axis=None, initial=len(self.draws)))
         if rough:

@@ -85,14 +85,13 @@ def sample(
     stream = np.random.SFC64(
         seed if isinstance(seed, np.random.SeedSequence) else runtime.seed_sequence(seed)
     )
-    given = None if starts is None else np.ascontiguousarray(starts, dtype=float).reshape(-1, problem.size)
+    given = None if starts is None else checks.aligned(starts).reshape(-1, problem.size)
 
     def run(pool: Workers) -> Fit:
         target = problem.target(pool)
         _require_resolution(problem)
-        search = Modes(
-            target, problem.survey.coefficients, problem.survey.roots, given, _unimodal(problem, target)
-        )
+        fits, roots = checks.aligned(problem.survey.coefficients), checks.aligned(problem.survey.roots)
+        search = Modes(target, fits, roots, given, _unimodal(problem, target))
         return Fit(search, stream, method, chains, ess, draws or 0)
 
     if workers is None:

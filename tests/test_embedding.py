@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -87,6 +88,17 @@ def test_many_threads_at_once_get_what_one_gets():
             np.testing.assert_equal([*map(np.asarray, result.result())], [*map(np.asarray, expected)])
         assert process_state()["BLAS threads"] == before
     np.testing.assert_array_equal(fits, [shared.fit(ess=300, seed=1).draws] * 8)
+
+
+def test_a_fit_unpickled_at_odd_addresses_works_the_same():
+    """As Dask delivers it. The sanitisers would catch a misaligned read."""
+    posterior, buffers = regression(60, 2).with_weights(np.arange(60) % 3).fit(ess=300, seed=0), []
+    data = pickle.dumps(posterior, 5, buffer_callback=buffers.append)
+    moved = pickle.loads(data, buffers=[memoryview(bytearray(1) + each.raw())[1:] for each in buffers])
+    assert not moved.model.problem.table.flags.aligned
+    np.testing.assert_array_equal(moved.model.fit(ess=300, seed=0).draws, posterior.draws)
+    np.testing.assert_allclose(moved.loo().pointwise, posterior.loo().pointwise)
+    np.testing.assert_allclose(moved.distances(), posterior.distances())
 
 
 def test_blas_is_held_and_restored_by_whichever_thread_comes_first_or_leaves_last():

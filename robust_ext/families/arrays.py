@@ -22,7 +22,9 @@ def numbers(name: str, value: Any) -> NDArray[np.float64]:
         array = np.asarray(value, dtype=float)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a real number or an array of them") from None
-    return np.where(value.mask, np.nan, array) if hasattr(value, "filled") else array
+    if hasattr(value, "filled"):
+        return np.where(value.mask, np.nan, array)
+    return array if array.flags.aligned else array.copy()
 
 
 def as_shape_tuple(size: Any) -> tuple[int, ...]:
