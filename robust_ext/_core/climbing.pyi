@@ -1,3 +1,6 @@
 """Used from C alone."""
 
-class Climber: ...
+from robust_ext._core.target import Target
+
+class Climber:
+    def __init__(self, target: Target) -> None: ...

@@ -1,3 +1,5 @@
 """Used from C alone."""
 
-class Hamiltonian: ...
+from robust_ext._core.local import Local
+
+class Hamiltonian(Local): ...

@@ -1,3 +1,5 @@
 """Used from C alone."""
 
-class Independence: ...
+from robust_ext._core.sampler import Sampler
+
+class Independence(Sampler): ...

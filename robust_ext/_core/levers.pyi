@@ -1,3 +1,6 @@
 """Used from C alone."""
 
-class Levers: ...
+from robust_ext._core.target import Target
+
+class Levers:
+    def __init__(self, target: Target) -> None: ...

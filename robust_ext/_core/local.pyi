@@ -1,3 +1,5 @@
 """Used from C alone."""
 
-class Local: ...
+from robust_ext._core.sampler import Sampler
+
+class Local(Sampler): ...

@@ -1,3 +1,6 @@
 """Used from C alone."""
 
-class Mixture: ...
+from robust_ext._core.parameters import Parameters
+
+class Mixture:
+    def __init__(self, parameters: Parameters) -> None: ...

@@ -1,3 +1,5 @@
 """Used from C alone."""
 
-class RandomWalk: ...
+from robust_ext._core.local import Local
+
+class RandomWalk(Local): ...

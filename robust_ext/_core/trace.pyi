@@ -1,3 +1,6 @@
 """Used from C alone."""
 
-class Trace: ...
+from robust_ext._core.target import Target
+
+class Trace:
+    def __init__(self, target: Target, chains: int) -> None: ...
