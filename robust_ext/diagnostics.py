@@ -75,6 +75,6 @@ def pareto_smooth(log_weights: ArrayLike, efficiency: float = 1.0) -> tuple[NDAr
 
 def _numbers(name: str, value: ArrayLike) -> NDArray[np.float64]:
     try:
-        return np.require(np.atleast_1d(np.asarray(value, dtype=float)), requirements=["C", "A"])
+        return checks.aligned(np.asarray(value, dtype=float))
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be an array of numbers") from None
